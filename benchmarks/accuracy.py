@@ -14,9 +14,9 @@ import msgspec
 import numpy as np
 from promised_precision import print_promises
 
-from genremap.counts import MISSING_FEATURES_BY_SOURCE
+from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
+from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.evaluation.cross_validation import ConfidenceEvaluation
-from genremap.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.labels.parser import find_label_files
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
 from genremap.modelling.registry import DEFAULT_RECIPE, RECIPES

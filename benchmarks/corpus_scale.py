@@ -16,8 +16,8 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import genremap
+from genremap.core.volume import Record
 from genremap.maps.serialization import encode_map
-from genremap.volume import Record
 
 
 def create_map_templates(maps: Path) -> list[bytes]:

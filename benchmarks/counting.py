@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import genremap
-from genremap.counts import STRUCTURE, WORD_CLASSES
+from genremap.core.counts import STRUCTURE, WORD_CLASSES
 from genremap.modelling.registry import RECIPES
 from genremap.readers.loader import find_sources
 

@@ -21,8 +21,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import genremap
-from genremap.counts import STRUCTURE
-from genremap.genres import BROAD_OF
+from genremap.core.counts import STRUCTURE
+from genremap.core.genres import BROAD_OF
 from genremap.maps.serialization import encode_map
 from genremap.modelling.model import Model
 from genremap.readers.loader import find_sources

@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 import genremap
 from genremap import titles
-from genremap.ids import clean_id, get_stubbytree_directory
+from genremap.core.ids import clean_id, get_stubbytree_directory
 from genremap.readers.loader import find_sources, read_source
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))

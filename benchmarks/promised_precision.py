@@ -10,8 +10,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from genremap.core.genres import CORPUS_GENRES
 from genremap.corpus.precision_estimation import PrecisionCurve
-from genremap.genres import CORPUS_GENRES
 from genremap.metrics.accuracy import get_dominant_genre_indices
 from genremap.metrics.precision_bound import estimate_collection_curves
 from genremap.metrics.precision_recall import GenreWordCounts

@@ -24,10 +24,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 import genremap
+from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT
 from genremap.readers.loader import find_sources, read_source
 from genremap.training.dataset import load_labelled_volumes
 from genremap.training.folds import assign_folds
-from genremap.utils.process_setup import SINGLE_THREAD_ENVIRONMENT
 
 GENREMAP = [sys.executable, "-m", "genremap"]
 SAMPLE = Path(__file__).parent.parent / "examples/sample.miscellany.zip"

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import genremap
-from genremap.genres import BROAD_GENRES, BROAD_OF, GENRES
+from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES
 from genremap.io.csv_reader import read_table
 from genremap.modelling.confidence_features import compute_confidence_features
 from genremap.training.dataset import load_labelled_volumes

@@ -5,8 +5,8 @@
 
 from typing import TYPE_CHECKING
 
-from genremap.errors import GenremapError as GenremapError
-from genremap.utils.lazy_import import create_lazy_getattr
+from genremap.core.errors import GenremapError as GenremapError
+from genremap.core.lazy_import import create_lazy_getattr
 
 if TYPE_CHECKING:
     from genremap.api.classification import classify as classify
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from genremap.batch.runner import classify_all as classify_all
     from genremap.batch.runner import classify_each as classify_each
     from genremap.batch.runner import extract_all as extract_all
+    from genremap.core.messages import InputWarning as InputWarning
     from genremap.corpus.audit import audit as audit
     from genremap.corpus.builder import build_corpus as build_corpus
     from genremap.corpus.matrix_files import read_document_term_matrix as read_document_term_matrix
@@ -38,10 +39,9 @@ if TYPE_CHECKING:
     from genremap.review.server import review_server as review_server
     from genremap.training.fine_tuning import adapt as adapt
     from genremap.training.trainer import train as train
-    from genremap.utils.messages import InputWarning as InputWarning
 
 _MODULES_BY_NAME = {
-    "InputWarning": "utils.messages",
+    "InputWarning": "core.messages",
     "PageGenreClassifier": "estimator",
     "VolumeMap": "maps.volume_map",
     "audit": "corpus.audit",

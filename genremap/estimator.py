@@ -9,8 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from genremap.api.classification import VolumeInput, extract
-from genremap.errors import InputError
-from genremap.genres import FINE_CODES, GENRES, parse_genre_name
+from genremap.core.arguments import resolve_job_count
+from genremap.core.errors import InputError
+from genremap.core.genres import FINE_CODES, GENRES, parse_genre_name
 from genremap.io.compression import prefix_input_errors
 from genremap.labels.parser import UNLABELLED, PartialLabels
 from genremap.modelling.prediction import Prediction
@@ -20,7 +21,6 @@ from genremap.training.folds import assign_folds
 from genremap.training.recipes import get_recipe
 from genremap.training.scored_volumes import ScoredVolume, compute_accuracy
 from genremap.training.trainer import FoldTrainer
-from genremap.utils.arguments import resolve_job_count
 
 type PageCodes = Iterable[str | None]
 

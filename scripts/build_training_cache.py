@@ -23,6 +23,7 @@ from joblib import Parallel, delayed
 
 import genremap
 from genremap.extraction.extractor import extract_counts
+from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.csv_reader import Row, read_table
 from genremap.io.table_writer import write_table
 from genremap.readers.binary_counts import encode_binary_counts
@@ -31,7 +32,6 @@ from genremap.readers.tei import parse_tei
 from genremap.readers.text_structure import parse_text
 from genremap.training.markup_targets import convert_markup, render_for_training
 from genremap.training.page_targets import format_targets
-from genremap.utils.atomic_write import write_bytes_atomically
 
 DEFAULT_VOLUMES = Path(__file__).with_name("training_volumes.tsv.gz")
 PARSERS = {"tei": parse_tei, "epub": parse_epub, "txt": parse_text}

@@ -9,8 +9,8 @@ from factories.volumes import number_pages, write_directory, write_file
 
 import genremap
 from genremap import GenremapError
-from genremap.utils.messages import InputWarning
-from genremap.volume import Record, Volume
+from genremap.core.messages import InputWarning
+from genremap.core.volume import Record, Volume
 
 
 @pytest.fixture

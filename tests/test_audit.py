@@ -6,7 +6,7 @@ import pytest
 from factories.maps import read_csv_rows, write_map
 
 import genremap
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 
 HEADER = "htid;page;genre;true_genre;period;period_pages"
 

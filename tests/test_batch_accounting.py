@@ -10,9 +10,9 @@ import genremap
 from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.batch.source_log import SourceLog
 from genremap.batch.volume_similarity import is_same_volume
-from genremap.errors import Failure
+from genremap.core.errors import Failure
+from genremap.core.messages import InputWarning
 from genremap.readers.source import Skipped
-from genremap.utils.messages import InputWarning
 
 
 @pytest.fixture

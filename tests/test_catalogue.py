@@ -15,10 +15,10 @@ from genremap.catalogue.id_lists import normalize_ids, read_id_list
 from genremap.catalogue.id_matching import match_ids
 from genremap.catalogue.lookup import look_up_records, match_catalogues
 from genremap.catalogue.normalization import infer_year, parse_year
-from genremap.errors import Failure, InputError
+from genremap.core.errors import Failure, InputError
+from genremap.core.messages import InputWarning
+from genremap.core.volume import Record
 from genremap.io.csv_reader import read_table
-from genremap.utils.messages import InputWarning
-from genremap.volume import Record
 
 ARK, CLEAN_ARK = "loc.ark:/13960/t1", "loc.ark+=13960=t1"
 

@@ -12,11 +12,11 @@ from factories.maps import NOVEL, create_map, read_csv_rows, write_map
 from factories.volumes import number_pages, write_directory
 
 import genremap
+from genremap.core.errors import Failure, GenremapError, OutputError
+from genremap.core.volume import Record, compute_fingerprint
 from genremap.corpus.output_directory import create_directory_atomically
 from genremap.corpus.years import parse_years
-from genremap.errors import Failure, GenremapError, OutputError
 from genremap.extraction.term_counts import count_terms
-from genremap.volume import Record, compute_fingerprint
 
 PAGES = ["TITLE", "Once upon a time.", "They met.", "A verse", "They parted.", "INDEX"]
 

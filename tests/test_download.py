@@ -13,8 +13,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 import genremap
+from genremap.core.errors import InputError
 from genremap.download import http_client, runner
-from genremap.errors import InputError
 
 FEATURES = bz2.compress(b'{"features": {"pages": []}}')
 FIRST_PATH, SECOND_PATH = "/ab/14/ab.1234.json.bz2", "/ab/58/ab.5678.json.bz2"

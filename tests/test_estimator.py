@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_s
 
 import genremap
 from genremap import PageGenreClassifier
-from genremap.genres import BROAD_OF, GENRE_OF
+from genremap.core.genres import BROAD_OF, GENRE_OF
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genremap.counts import COUNTED_WORDS, STRUCTURE
+from genremap.core.counts import COUNTED_WORDS, STRUCTURE
+from genremap.core.volume import Volume
 from genremap.extraction.extractor import count_pages
-from genremap.volume import Volume
 
 
 def count_texts(*pages):

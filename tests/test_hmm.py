@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import genremap
-from genremap.genres import GENRES
+from genremap.core.genres import GENRES
+from genremap.core.volume import Record
 from genremap.modelling.hmm import Smoother
 from genremap.modelling.prediction import Prediction
-from genremap.volume import Record
 
 
 def test_the_smoother_agrees_with_enumerating_every_sequence():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genremap.ids import (
+from genremap.core.ids import (
     clean_id,
     get_pairtree_directory,
     get_stubbytree_directory,

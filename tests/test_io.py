@@ -7,7 +7,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
 from genremap.io.output_guard import (
     HTML_GENERATOR_TAG,
     HTML_REPORT,

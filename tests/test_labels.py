@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from genremap.errors import InputError
-from genremap.genres import FINE_CODES
+from genremap.core.errors import InputError
+from genremap.core.genres import FINE_CODES
 from genremap.labels.parser import find_label_files, read_labels
 
 

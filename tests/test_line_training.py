@@ -10,7 +10,7 @@ from factories.books import build_tei
 from factories.lines import COUPLETS, SENTENCES, SPEECHES, create_novel, create_play, get_page_texts
 
 import genremap
-from genremap.errors import InputError, ModelError
+from genremap.core.errors import InputError, ModelError
 from genremap.lines.features import LineFeatures
 from genremap.lines.label_table import read_line_labels
 from genremap.lines.line_types import (

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genremap
-from genremap.errors import GenremapError, InputError, ModelError
+from genremap.core.errors import GenremapError, InputError, ModelError
 from genremap.io.model_archive import MANIFEST, open_model, write_model
 from genremap.lines import model as line_model
 from genremap.lines.features import compute_line_features

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import genremap
-from genremap.counts import MISSING_FEATURES_BY_SOURCE
-from genremap.errors import InputError, MissingExtraError, ModelError
-from genremap.genres import GENRES
+from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
+from genremap.core.errors import InputError, MissingExtraError, ModelError
+from genremap.core.genres import GENRES
 from genremap.labels.parser import parse_label_rows
 from genremap.modelling.neural_scorer import compute_page_weights
 from genremap.training import recipes
@@ -153,7 +153,7 @@ def test_adapting_learns_an_annotators_convention(
 
 def test_a_process_that_has_trained_exits_without_output(torch):
     program = (
-        "from genremap.utils.process_setup import configure_garbage_collector\n"
+        "from genremap.core.process_setup import configure_garbage_collector\n"
         "configure_garbage_collector()\n"
         "import torch; torch.optim.AdamW([torch.zeros(1, requires_grad=True)])"
     )

@@ -26,7 +26,7 @@ from factories.volumes import (
     write_zip,
 )
 
-from genremap.volume import Volume
+from genremap.core.volume import Volume
 
 VOCABULARY = "a I of to the and mill river walked evening daughter afterwards remembrance café"
 

@@ -19,11 +19,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import genremap
-from genremap.counts import MISSING_FEATURES_BY_SOURCE, STRUCTURE, STRUCTURE_COLUMN, WORD_COLUMN
+from genremap.core.counts import (
+    MISSING_FEATURES_BY_SOURCE,
+    STRUCTURE,
+    STRUCTURE_COLUMN,
+    WORD_COLUMN,
+)
+from genremap.core.volume import Record
 from genremap.io.limits import MAX_PAGES
 from genremap.readers.loader import read_content
 from genremap.readers.page_counts import format_page_counts
-from genremap.volume import Record
 
 PAGES = [
     "“I'll go,” said Mary's FRIEND (in London) — “and you?”\n\nWe don't know. I'm sure we can't!\n",

@@ -19,11 +19,11 @@ from factories.volumes import (
 )
 
 import genremap
-from genremap.counts import WORD_COLUMN
-from genremap.errors import InputError
+from genremap.core.counts import WORD_COLUMN
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination
 from genremap.io.limits import MAX_MARKUP_BYTES
 from genremap.readers.loader import read_content
-from genremap.volume import Pagination
 
 
 @pytest.mark.parametrize(

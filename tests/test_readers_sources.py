@@ -30,8 +30,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genremap
-from genremap.errors import GenremapError
-from genremap.ids import clean_id, get_pairtree_directory, get_stubbytree_directory
+from genremap.core.errors import GenremapError
+from genremap.core.ids import clean_id, get_pairtree_directory, get_stubbytree_directory
 from genremap.io.limits import MAX_DIRECTORY_DEPTH
 from genremap.readers.directory_listing import list_directory
 from genremap.readers.discovery import SearchOptions, select_directory_pages

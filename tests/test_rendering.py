@@ -8,12 +8,12 @@ from factories.books import GUTENBERG_FOOTER, GUTENBERG_HEADER, build_chapters
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genremap.document import Block, BlockType, Document, remove_page_breaks
+from genremap.core.document import Block, BlockType, Document, remove_page_breaks
+from genremap.core.volume import Record
 from genremap.readers.text_structure import parse_text
 from genremap.readers.typesetting import wrap_text
 from genremap.training.rendering import render_document
 from genremap.training.rendering_style import sample_style
-from genremap.volume import Record
 
 # Each type has a word that no other block has.
 MARKER_WORDS = {BlockType.PROSE: "miller", BlockType.VERSE: "Moon", BlockType.FOOTNOTE: "ibid"}

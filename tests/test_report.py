@@ -9,7 +9,7 @@ from lxml import html
 from playwright.sync_api import sync_playwright
 
 import genremap
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
 from genremap.evaluation.cross_validation import CrossValidation
 from genremap.maps.collection import read_collection
 from genremap.maps.palette import COLORS

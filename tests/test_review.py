@@ -17,7 +17,8 @@ import pytest
 
 import genremap
 from genremap.batch.input_selection import InputSelection
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
+from genremap.core.volume import compute_fingerprint
 from genremap.labels import store
 from genremap.labels.store import LabelStore
 from genremap.modelling.registry import RECIPES
@@ -25,7 +26,6 @@ from genremap.review import volume_list, volume_repository
 from genremap.review.app import create_app
 from genremap.review.feature_descriptions import describe_feature
 from genremap.review.volume_repository import VolumeRepository
-from genremap.volume import compute_fingerprint
 
 PAGES = ["A page of the book, and it was number one.", "The second page.", "The end."]
 

@@ -7,12 +7,12 @@ from factories.maps import write_map
 
 import genremap
 from genremap.batch.input_selection import InputSelection
-from genremap.errors import InputError, OutputError
+from genremap.core.errors import InputError, OutputError
+from genremap.core.volume import compute_fingerprint
 from genremap.labels.store import LabelStore
 from genremap.review.audit_session import AuditSession
 from genremap.review.changes import Change, ChangeRequest, TargetMismatchError
 from genremap.review.volume_repository import VolumeRepository
-from genremap.volume import compute_fingerprint
 
 PAGES = ["=It, was", "a dark", "night."]
 HEADER = "htid,page,genre,true_genre,period,period_pages"

@@ -9,10 +9,10 @@ from factories.maps import read_csv_rows, write_map
 from playwright.sync_api import expect, sync_playwright
 
 import genremap
+from genremap.core.volume import Volume
+from genremap.io.atomic_write import write_bytes_atomically
 from genremap.labels.store import LabelStore
 from genremap.lines.labelling import label_lines
-from genremap.utils.atomic_write import write_bytes_atomically
-from genremap.volume import Volume
 
 CHROMIUM = shutil.which("chromium")
 OFFLINE_FLAGS = [

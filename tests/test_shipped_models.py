@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import genremap
-from genremap.counts import read_feature_list
-from genremap.genres import BROAD_OF, GENRE_OF
+from genremap.core.counts import read_feature_list
+from genremap.core.genres import BROAD_OF, GENRE_OF
 from genremap.modelling.registry import RECIPES, resolve_model_path
 
 ROOT = Path(__file__).parent.parent

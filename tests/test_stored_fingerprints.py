@@ -10,8 +10,8 @@ from factories.volumes import (
     write_file,
 )
 
+from genremap.core.volume import compute_fingerprint
 from genremap.readers.text_cutting import restore_stored_pages
-from genremap.volume import compute_fingerprint
 
 
 def test_alto_reading_order_does_not_change_the_fingerprint(tmp_path):

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from genremap.counts import COUNTED_WORDS
+from genremap.core.counts import COUNTED_WORDS
+from genremap.core.volume import Volume
 from genremap.extraction.extractor import count_pages
 from genremap.extraction.term_counts import count_terms, detect_long_s
-from genremap.volume import Volume
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import pytest
 from factories.maps import write_map
 
 import genremap
-from genremap.errors import InputError, ModelError
-from genremap.genres import GENRES
+from genremap.core.errors import InputError, ModelError
+from genremap.core.genres import GENRES
 from genremap.labels.store import LabelStore
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.calibration import compute_calibration_error

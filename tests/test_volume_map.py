@@ -5,7 +5,7 @@ import pytest
 from factories.maps import create_map, write_map
 
 import genremap
-from genremap.errors import GenremapError, OutputError
+from genremap.core.errors import GenremapError, OutputError
 
 GENRES = ["front", "non", "bio", "bio", "poe", "ads"]
 

@@ -5,8 +5,8 @@ import pytest
 from factories.maps import create_map, read_csv_rows, write_map
 
 import genremap
-from genremap.errors import InputError
-from genremap.volume import Record
+from genremap.core.errors import InputError
+from genremap.core.volume import Record
 
 
 @pytest.fixture

@@ -11,10 +11,12 @@ from genremap.catalogue.id_matching import has_file_extension
 from genremap.catalogue.lookup import look_up_records
 from genremap.catalogue.normalization import merge_records
 from genremap.catalogue.sources import Metadata
-from genremap.counts import PageCounts
-from genremap.errors import InputError
+from genremap.core.arguments import PathArgument, normalize_path
+from genremap.core.counts import PageCounts
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id
+from genremap.core.messages import warn_about_input
 from genremap.extraction.extractor import extract_counts
-from genremap.ids import clean_id
 from genremap.io.compression import prefix_input_errors
 from genremap.io.csv_reader import is_data_frame
 from genremap.maps.builder import map_volume
@@ -23,8 +25,6 @@ from genremap.modelling.model import Model, load_model
 from genremap.readers.loader import Content, Skipped, discover_inputs, read_source
 from genremap.readers.plain_text import build_volume_from_pages
 from genremap.readers.source import NumberedFiles
-from genremap.utils.arguments import PathArgument, normalize_path
-from genremap.utils.messages import warn_about_input
 
 type VolumeInput = PathArgument | Iterable[str] | Content
 type VolumeList = Iterable[os.PathLike[str] | Content | list[str]]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from genremap.api.classification import VolumeInput, extract
 from genremap.catalogue.sources import Metadata
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.modelling.explanation import Explanation, compute_feature_effects, explain_page
 from genremap.modelling.model import Model, load_model
 from genremap.readers.source import NumberedFiles

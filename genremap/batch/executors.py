@@ -12,8 +12,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from genremap.errors import GenremapError, MissingExtraError
-from genremap.utils.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
+from genremap.core.errors import GenremapError, MissingExtraError
+from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
 
 # Keeps workers busy while one slow item blocks the ordered output, and bounds memory.
 _PENDING_ITEMS_PER_WORKER = 32

@@ -12,12 +12,12 @@ from genremap.catalogue.id_lists import IdList, Ids, normalize_ids
 from genremap.catalogue.id_matching import IdMatcher, extract_id, get_match_key
 from genremap.catalogue.lookup import match_catalogues
 from genremap.catalogue.sources import Catalogue, Metadata, normalize_metadata
-from genremap.errors import Failure, GenremapError, InputError
-from genremap.ids import clean_id, get_dollar_variant
+from genremap.core.arguments import Paths, normalize_paths
+from genremap.core.errors import Failure, GenremapError, InputError
+from genremap.core.ids import clean_id, get_dollar_variant
+from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
 from genremap.readers.loader import Skipped, Source, discover_inputs
 from genremap.readers.source import NumberedFiles
-from genremap.utils.arguments import Paths, normalize_paths
-from genremap.utils.messages import NoticeCallback, format_examples, warn_about_input
 
 type Shard = tuple[int, int]  # index and count. Job arrays count from 0 or 1, so N/N is 0/N.
 

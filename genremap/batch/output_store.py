@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from genremap.batch.result_index import DUPLICATE_ID_PREFIX
 from genremap.batch.source_log import SourceLog
-from genremap.errors import InputError, OutputError
-from genremap.ids import get_stubbytree_directory
-from genremap.utils.atomic_write import write_bytes_atomically
-from genremap.volume import Record
+from genremap.core.errors import InputError, OutputError
+from genremap.core.ids import get_stubbytree_directory
+from genremap.core.volume import Record
+from genremap.io.atomic_write import write_bytes_atomically
 
 # The keys of a map are sorted, so this identifies even a truncated one.
 _MAP_PREFIX = b'{"added_metadata":{"genre_counts":{'
@@ -48,7 +48,7 @@ def parse_map_profile(content: bytes) -> VolumeProfile | None:
 
 def parse_counts_profile(content: bytes) -> VolumeProfile | None:
     """Return the profile in a .pg.tsv file, or None if genremap did not write `content`."""
-    from genremap.counts import PageCounts
+    from genremap.core.counts import PageCounts
     from genremap.readers.loader import read_content
     from genremap.readers.page_counts import format_page_counts
 

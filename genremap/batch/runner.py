@@ -29,13 +29,13 @@ from genremap.batch.tasks import (
 from genremap.batch.volume_run import run_volume_task
 from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
-from genremap.errors import Failure
+from genremap.core.arguments import PathArgument, Paths, normalize_path
+from genremap.core.errors import Failure
+from genremap.core.messages import NoticeCallback
+from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.io.atomic_write import remove_partial_files
 from genremap.io.output_guard import check_output_directory
 from genremap.readers.source import NumberedFiles
-from genremap.utils.arguments import PathArgument, Paths, normalize_path
-from genremap.utils.atomic_write import remove_partial_files
-from genremap.utils.messages import NoticeCallback
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 if TYPE_CHECKING:
     from genremap.maps.volume_map import VolumeMap

@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
 
 SOURCE_LOG_PREFIX = ".genremap-sources"
 

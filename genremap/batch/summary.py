@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from genremap.catalogue.report import CatalogueReport
-from genremap.errors import Failure
+from genremap.core.errors import Failure
+from genremap.core.messages import format_examples
+from genremap.core.terminal import escape_control_characters
 from genremap.readers.loader import Skipped
-from genremap.utils.messages import format_examples
-from genremap.utils.terminal import escape_control_characters
 
 
 @dataclass(repr=False)

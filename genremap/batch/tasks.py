@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from genremap.batch.output_store import EncodedOutput, OutputLayout, parse_map_profile
-from genremap.errors import Failure, InputError, ModelError
+from genremap.core.errors import Failure, InputError, ModelError
+from genremap.core.volume import Volume
 from genremap.modelling.registry import resolve_model_path
 from genremap.readers.loader import Content, Skipped, Source, read_source
-from genremap.volume import Volume
 
 if TYPE_CHECKING:
     from genremap.modelling.model import Model

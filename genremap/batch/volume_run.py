@@ -10,11 +10,11 @@ from genremap.batch.input_selection import InputSelection
 from genremap.batch.result_index import DUPLICATE_ID_PREFIX, IndexEntry, ResultIndex
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import RecordRestorer, TaskResult, VolumeTask, run_task
-from genremap.errors import Failure, InputError
+from genremap.core.arguments import resolve_job_count
+from genremap.core.errors import Failure, InputError
+from genremap.core.messages import NoticeCallback, warn_about_input
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.readers.loader import Skipped, Source
-from genremap.utils.arguments import resolve_job_count
-from genremap.utils.messages import NoticeCallback, warn_about_input
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 def run_volume_task[Value](

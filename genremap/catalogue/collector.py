@@ -14,11 +14,11 @@ from genremap.catalogue.tabular import (
     map_columns,
     parse_row_record,
 )
-from genremap.errors import InputError
-from genremap.ids import clean_id
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id
+from genremap.core.messages import MAX_EXAMPLES
+from genremap.core.volume import Record
 from genremap.io.csv_reader import Row
-from genremap.utils.messages import MAX_EXAMPLES
-from genremap.volume import Record
 
 
 class RecordCollector:

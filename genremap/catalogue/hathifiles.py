@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from genremap.catalogue.id_matching import get_match_key
-from genremap.ids import unclean_id
+from genremap.core.ids import unclean_id
 from genremap.io.csv_reader import Row
 from genremap.io.text_decoding import decode_text
 

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from genremap.catalogue.id_matching import IdMatches, has_file_extension, match_ids
 from genremap.catalogue.json_documents import is_json, iter_json_values, iter_volume_rows
 from genremap.catalogue.tabular import convert_to_row, get_row_id, has_id_column
-from genremap.errors import InputError
-from genremap.ids import clean_id, is_hathi_id, is_record_number
+from genremap.core.arguments import normalize_path
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id, is_hathi_id, is_record_number
 from genremap.io.compression import prefix_input_errors, read_head
 from genremap.io.csv_reader import (
     MAX_HEADER_LINE,
@@ -23,7 +24,6 @@ from genremap.io.csv_reader import (
 from genremap.io.csv_writer import unescape_formula
 from genremap.io.spreadsheet_reader import format_cell, is_binary_table
 from genremap.io.text_decoding import decode_text
-from genremap.utils.arguments import normalize_path
 
 type Ids = TableSource | Iterable[object] | None
 

@@ -7,7 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from genremap.ids import clean_id, get_dollar_variant, is_hathi_id, is_record_number, unclean_id
+from genremap.core.ids import (
+    clean_id,
+    get_dollar_variant,
+    is_hathi_id,
+    is_record_number,
+    unclean_id,
+)
 from genremap.io.csv_writer import unescape_formula
 
 _FILE_EXTENSION = re.compile(

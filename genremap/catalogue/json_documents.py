@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from genremap.catalogue.tabular import convert_to_row, get_row_id
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.compression import open_decompressed
 from genremap.io.csv_reader import Row
 from genremap.io.limits import MAX_VOLUME_BYTES, check_volume_bytes

@@ -21,13 +21,13 @@ from genremap.catalogue.sources import (
     normalize_metadata,
 )
 from genremap.catalogue.tabular import get_row_id, has_id_column
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
+from genremap.core.volume import Record
 from genremap.io.compression import iter_chunks, open_decompressed, prefix_input_errors, read_head
 from genremap.io.csv_reader import Row, TableSource, is_data_frame, open_lines, parse_table_rows
 from genremap.io.spreadsheet_reader import is_binary_table
 from genremap.io.text_decoding import decode_text, open_text_stream
-from genremap.utils.messages import NoticeCallback, format_examples, warn_about_input
-from genremap.volume import Record
 
 _CHUNK_CHARACTERS = 1 << 20
 

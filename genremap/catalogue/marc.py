@@ -8,10 +8,10 @@ from typing import Any
 
 from genremap.catalogue.marc_formats import ErrorCallback, MarcRecord, iter_xml_records
 from genremap.catalogue.normalization import infer_year, parse_year
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Record
 from genremap.io.compression import read_decompressed
 from genremap.io.text_decoding import decode_text
-from genremap.volume import Record
 
 # The Internet Archive stores an item's record as ID_marc.xml, without the id inside it.
 SIDECAR_SUFFIX = "_marc.xml"

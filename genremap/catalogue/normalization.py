@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import fields, replace
 
-from genremap.volume import Record
+from genremap.core.volume import Record
 
 MAX_YEAR = 2100  # catalogues use 9999 for an unknown date
 _LIFE_DATES = re.compile(r"[,(] ?1\d{3}\?? ?[-–] ?(\d{4})?")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from genremap.utils.messages import format_count, format_examples
+from genremap.core.messages import format_count, format_examples
 
 _MAX_LISTED_PROBLEMS = 20
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from genremap.catalogue.tabular import convert_to_row, get_record_columns, has_id_column
-from genremap.errors import GenremapError, InputError
+from genremap.core.arguments import normalize_path
+from genremap.core.errors import GenremapError, InputError
+from genremap.core.volume import Record
 from genremap.io.csv_reader import Row, TableSource, is_data_frame, normalize_column_name
-from genremap.utils.arguments import normalize_path
-from genremap.volume import Record
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from genremap.catalogue.normalization import (
     normalize_genre_tags,
     parse_year,
 )
+from genremap.core.volume import Record
 from genremap.io.csv_reader import Row, normalize_column_name
 from genremap.io.spreadsheet_reader import format_cell
-from genremap.volume import Record
 
 # The column names for each field, in order of preference. Spaces, punctuation and a Dublin Core
 # prefix in a header are ignored.

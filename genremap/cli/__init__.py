@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from genremap.cli import classify, corpus, download, explain, lines, review, tags, titles, train
-from genremap.errors import GenremapError
-from genremap.utils.messages import InputWarning
-from genremap.utils.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
-from genremap.utils.terminal import escape_control_characters
+from genremap.core.errors import GenremapError
+from genremap.core.messages import InputWarning
+from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
+from genremap.core.terminal import escape_control_characters
 
 EXIT_USAGE_ERROR = 2
 

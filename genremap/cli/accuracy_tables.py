@@ -4,11 +4,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from genremap.genres import BROAD_GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.genres import BROAD_GENRES
+from genremap.core.messages import format_count
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.precision_recall import THRESHOLDS
-from genremap.utils.array_types import FloatArray
-from genremap.utils.messages import format_count
 
 _CONSOLE_WIDTH = 110
 _THRESHOLD_INDICES = (0, 30, 50, 70, 90)

@@ -15,9 +15,9 @@ from genremap.cli.run_messages import (
     print_notice,
     print_skipped_files,
 )
-from genremap.errors import Failure
-from genremap.utils.messages import format_count
-from genremap.utils.terminal import escape_control_characters
+from genremap.core.errors import Failure
+from genremap.core.messages import format_count
+from genremap.core.terminal import escape_control_characters
 
 
 def _add_run_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ import genremap
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
 from genremap.cli.run_messages import exit_on_failures, print_failure, print_notice
-from genremap.errors import Failure
+from genremap.core.errors import Failure
 from genremap.lines.line_types import KEEP_ALL, LINE_TYPES
 
 # The API validates genres. Importing its list here would load NumPy for --help.

@@ -38,7 +38,7 @@ def explain(
     numbered_files: Any,
 ) -> None:
     """Explain the genre of a page or, with no VOLUME, the features of a model."""
-    from genremap.genres import GENRES, parse_genre_name
+    from genremap.core.genres import GENRES, parse_genre_name
 
     if (volume is None) != (page is None):
         raise click.UsageError("give a VOLUME with --page N, or neither")

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable, Sized
 from typing import TYPE_CHECKING
 
-from genremap.errors import Failure
-from genremap.utils.terminal import escape_control_characters
+from genremap.core.errors import Failure
+from genremap.core.terminal import escape_control_characters
 
 if TYPE_CHECKING:
     from genremap.readers.source import Skipped

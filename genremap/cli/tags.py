@@ -15,8 +15,8 @@ from genremap.cli.run_messages import (
     print_notice,
     print_skipped_files,
 )
-from genremap.utils.messages import format_count
-from genremap.utils.terminal import escape_control_characters
+from genremap.core.messages import format_count
+from genremap.core.terminal import escape_control_characters
 
 _page_model_option = click.option(
     "--page-model", metavar="NAME|PATH", help="The model that maps pages, as for classify --model."

@@ -9,9 +9,9 @@ import click
 import genremap.titles
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
+from genremap.core.terminal import escape_control_characters
+from genremap.io.atomic_write import write_json
 from genremap.titles.training_config import OPTIMIZERS, TrainingConfig
-from genremap.utils.atomic_write import write_json
-from genremap.utils.terminal import escape_control_characters
 
 if TYPE_CHECKING:
     from genremap.titles.model import TitleModel
@@ -215,6 +215,6 @@ def _set_thread_count(model: str | None, jobs: int | None) -> None:
     if model is not None and genremap.titles.load_model(model).scorer.recipe == "title-encoder":
         import torch
 
-        from genremap.utils.arguments import resolve_job_count
+        from genremap.core.arguments import resolve_job_count
 
         torch.set_num_threads(resolve_job_count(jobs))

@@ -8,6 +8,7 @@ import click
 import genremap
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
+from genremap.io.atomic_write import write_json
 from genremap.io.output_guard import (
     HTML_REPORT,
     check_output_file,
@@ -15,7 +16,6 @@ from genremap.io.output_guard import (
     create_model_format,
 )
 from genremap.modelling.registry import DEFAULT_RECIPE, RECIPES
-from genremap.utils.atomic_write import write_json
 
 _MODEL_FORMAT = create_model_format("a page model", "scorer")
 _ACCURACY_FORMAT = create_json_format("a file of accuracy figures", "page_accuracy", "by_pages")
@@ -100,7 +100,7 @@ def cross_validate(
     DATA is as for train.
     """
     from genremap.cli.accuracy_tables import print_accuracy, print_threshold_table
-    from genremap.genres import CORPUS_GENRES
+    from genremap.core.genres import CORPUS_GENRES
 
     for path, output_format in ((json_file, _ACCURACY_FORMAT), (html_file, HTML_REPORT)):
         if path:

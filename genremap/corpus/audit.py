@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from genremap.core.errors import InputError
 from genremap.corpus.audit_table import SampleRow, find_sample, read_sample
-from genremap.errors import InputError
 
 
 class ObservedPrecision(NamedTuple):

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from genremap.errors import InputError
-from genremap.genres import BROAD_GENRES, BROAD_OF, GENRE_OF
-from genremap.ids import clean_id
+from genremap.core.errors import InputError
+from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRE_OF
+from genremap.core.ids import clean_id
 from genremap.io.csv_reader import Row, read_table
 from genremap.io.csv_writer import unescape_formula
 

@@ -9,6 +9,15 @@ from pathlib import Path
 from typing import Literal
 
 from genremap.catalogue.id_lists import IdList, Ids, normalize_ids
+from genremap.core.arguments import (
+    PathArgument,
+    Paths,
+    normalize_path,
+    normalize_paths,
+    resolve_job_count,
+)
+from genremap.core.errors import Failure, GenremapError, OutputError
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.corpus.audit_sample import PageSampler
 from genremap.corpus.duplicates import DuplicateFinder
 from genremap.corpus.export import LAYOUTS, open_corpus_writer
@@ -31,20 +40,11 @@ from genremap.corpus.summary import (
 from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.corpus.volume_loader import CorpusVolume, load_corpus_volumes
 from genremap.corpus.years import Years, parse_years
-from genremap.errors import Failure, GenremapError, OutputError
 from genremap.lines.line_types import parse_line_types
 from genremap.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.maps.genre_names import resolve_genre
 from genremap.maps.loader import MapInputs, normalize_map_inputs
 from genremap.readers.source import NumberedFiles
-from genremap.utils.arguments import (
-    PathArgument,
-    Paths,
-    normalize_path,
-    normalize_paths,
-    resolve_job_count,
-)
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 def build_corpus(

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from genremap.core.array_types import IntArray
 from genremap.maps.collection import MapSummary
-from genremap.utils.array_types import IntArray
 
 DUPLICATE_COLUMNS = ("htid", "same_as", "why", "title", "author")
 

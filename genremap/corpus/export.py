@@ -13,10 +13,10 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from genremap.core.genres import GENRES
 from genremap.corpus.volume_loader import CorpusVolume
-from genremap.genres import GENRES
+from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.maps.genre_names import CODES_BY_GENRE
-from genremap.utils.atomic_write import CORPUS_MAPS
 
 type VolumeWriter = Callable[[CorpusVolume], None]
 

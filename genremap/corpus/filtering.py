@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
+from genremap.core.errors import GenremapError
+from genremap.core.genres import CORPUS_GENRES
 from genremap.corpus.precision_estimation import (
     PrecisionCurve,
     estimate_precision_curve,
     require_known_models,
 )
 from genremap.corpus.years import YearRange
-from genremap.errors import GenremapError
-from genremap.genres import CORPUS_GENRES
 from genremap.maps.collection import MapSummary
 from genremap.modelling.confidence import OutOfFoldResults
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.errors import Failure, InputError
-from genremap.genres import BROAD_OF, CORPUS_GENRES, GENRE_OF, GENRES
+from genremap.core.errors import Failure, InputError
+from genremap.core.genres import BROAD_OF, CORPUS_GENRES, GENRE_OF, GENRES
 from genremap.labels.store import Labels, LabelStore
 from genremap.maps.collection import Collection, MapSummary
 from genremap.maps.loader import MapSource, StoredMap, stream_maps

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
+from genremap.io.atomic_write import CORPUS_MANIFEST, PARTIAL_SUFFIX
 from genremap.io.output_guard import check_output_directory
-from genremap.utils.atomic_write import CORPUS_MANIFEST, PARTIAL_SUFFIX
 
 _FILE_MANAGER_FILENAMES = (".DS_Store", "Thumbs.db", "desktop.ini")
 _LOCK_SUFFIX = ".genremap-lock"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, PageCounts
-from genremap.errors import Failure, InputError
+from genremap.core.counts import COUNTED_WORDS, PageCounts
+from genremap.core.errors import Failure, InputError
+from genremap.core.volume import TokenCounts, Volume
 from genremap.maps.genre_names import get_broad_genre
 from genremap.maps.volume_map import VolumeMap
 from genremap.readers.loader import Content, Source, read_source
 from genremap.readers.text_cutting import restore_stored_pages
-from genremap.volume import TokenCounts, Volume
 
 type PageContent = str | dict[str, int]  # text, or counts by token
 

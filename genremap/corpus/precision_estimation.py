@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import ModelError
+from genremap.core.genres import CORPUS_GENRES
 from genremap.corpus.label_overrides import CONFIRMED
-from genremap.errors import ModelError
-from genremap.genres import CORPUS_GENRES
 from genremap.maps.collection import MapSummary
 from genremap.metrics.precision_bound import CollectionCurves, estimate_collection_curves
 from genremap.metrics.precision_recall import THRESHOLDS, sum_above_thresholds
 from genremap.modelling.confidence import OutOfFoldResults
 from genremap.modelling.registry import RECIPES
-from genremap.utils.array_types import FloatArray
 
 _SMALL_CORPUS_VOLUME_COUNT = 30
 _MAX_UNEXPLAINED_MARGIN = 0.1

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
-from genremap.errors import InputError
-from genremap.ids import is_hathi_id
+from genremap.core.errors import InputError
+from genremap.core.ids import is_hathi_id
 from genremap.maps.collection import MapSummary
 from genremap.readers.loader import Source, find_sources, read_source
 from genremap.readers.source import NumberedFiles

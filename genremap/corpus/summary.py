@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from genremap.core.errors import Failure
+from genremap.core.messages import format_count, format_examples
 from genremap.corpus.duplicates import Duplicate
 from genremap.corpus.outliers import Outlier
 from genremap.corpus.page_extraction import PAGE_COUNTS, TEXT, TOKENS
 from genremap.corpus.precision_estimation import PrecisionEstimate
 from genremap.corpus.tables import EXCLUDED_FILE, VOLUMES_FILE, read_corpus_table
-from genremap.errors import Failure
 from genremap.maps.genre_names import BIOGRAPHY
-from genremap.utils.messages import format_count, format_examples
 
 if TYPE_CHECKING:
     import pandas as pd

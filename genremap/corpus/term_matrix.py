@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from genremap.utils.array_types import IntArray
+from genremap.core.array_types import IntArray
 
 type TermArray = NDArray[np.object_]
 

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from genremap.core.volume import Volume
 from genremap.corpus.dehyphenation import ExportedLine, join_hyphenated_words
 from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import KEEP_ALL, LINE_TYPES, OTHER, PROSE, parse_line_types
 from genremap.lines.selection import KEPT, find_dropped_types
-from genremap.volume import Volume
 
 # A line of tags alone, such as a transcription's <div>. The extractor does not count these.
 _MARKUP_LINE = re.compile(r"\s*(</?[A-Za-z][^<>]*>\s*)+")

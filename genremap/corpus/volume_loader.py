@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from genremap.batch.executors import map_in_order
+from genremap.core.errors import Failure
 from genremap.corpus.page_extraction import (
     ExtractedPages,
     ExtractionSettings,
     PageContent,
     extract_from_sources,
 )
-from genremap.errors import Failure
 from genremap.maps.collection import MapSummary
 from genremap.maps.loader import MapSource, StoredMap, stream_maps
 from genremap.maps.volume_map import VolumeMap

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from numbers import Integral
 
-from genremap.errors import GenremapError
+from genremap.core.errors import GenremapError
 
 type Years = str | int | range | Sequence[int | str | None] | None
 type YearRange = tuple[int | None, int | None]  # inclusive; None is unbounded

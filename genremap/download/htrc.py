@@ -6,16 +6,16 @@ from urllib.parse import quote
 import msgspec
 
 from genremap.catalogue.id_matching import extract_id
-from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
-from genremap.download.source import DownloadSource, FetchResult, is_downloaded
-from genremap.errors import InputError
-from genremap.ids import (
+from genremap.core.errors import InputError
+from genremap.core.ids import (
     get_dollar_variant,
     get_stubbytree_directory,
     is_hathi_id,
     is_record_number,
     unclean_id,
 )
+from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
+from genremap.download.source import DownloadSource, FetchResult, is_downloaded
 from genremap.io.compression import read_decompressed
 from genremap.io.limits import MAX_ID_BYTES
 

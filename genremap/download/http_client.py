@@ -17,9 +17,9 @@ from urllib3.exceptions import (
     ProtocolError,
 )
 
-from genremap.errors import GenremapError, InputError
+from genremap.core.errors import GenremapError, InputError
+from genremap.io.atomic_write import open_atomic_path
 from genremap.io.limits import MAX_MARKUP_BYTES, MAX_VOLUME_BYTES
-from genremap.utils.atomic_write import open_atomic_path
 
 BACKOFF_FACTOR_SECONDS = 1.0  # retries wait 0, 2, 4 and 8 times this
 MAX_RETRY_AFTER_SECONDS = 600

@@ -11,10 +11,10 @@ import msgspec
 import pymarc
 
 from genremap.catalogue.normalization import parse_year
+from genremap.core.errors import InputError
 from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
 from genremap.download.source import DownloadSource, FetchResult, is_downloaded
-from genremap.errors import InputError
-from genremap.utils.atomic_write import write_bytes_atomically
+from genremap.io.atomic_write import write_bytes_atomically
 
 # File name suffixes by the listing's `format`, in order of preference.
 _OCR_SUFFIXES = {"Djvu XML": "_djvu.xml", "hOCR": "_hocr.html", "DjVuTXT": "_djvu.txt"}

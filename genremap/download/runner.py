@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from genremap.catalogue.id_lists import Ids, normalize_ids
+from genremap.core.errors import InputError
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.download.failure_table import (
     DownloadFailure,
     choose_failure_table,
@@ -22,10 +24,8 @@ from genremap.download.http_client import (
 )
 from genremap.download.internet_archive import INTERNET_ARCHIVE
 from genremap.download.source import DownloadSource, FetchResult
-from genremap.errors import InputError
+from genremap.io.atomic_write import remove_partial_files
 from genremap.io.output_guard import check_output_directory
-from genremap.utils.atomic_write import remove_partial_files
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 MAX_CONSECUTIVE_OUTAGES = 5
 _SOURCES = {"htrc": HTRC, "internet-archive": INTERNET_ARCHIVE}

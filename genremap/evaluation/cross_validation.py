@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from genremap.counts import MISSING_FEATURES_BY_SOURCE
-from genremap.errors import InputError
-from genremap.genres import BROAD_GENRES, BROAD_OF, BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
+from genremap.core.arguments import Paths
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
+from genremap.core.errors import InputError
+from genremap.core.genres import BROAD_GENRES, BROAD_OF, BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.calibration import compute_calibration_error
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
@@ -20,9 +23,6 @@ from genremap.training.calibration import apply_calibration
 from genremap.training.recipes import get_recipe
 from genremap.training.scored_volumes import ScoredVolume, compute_accuracy, select_fully_labelled
 from genremap.training.trainer import FoldTrainer
-from genremap.utils.arguments import Paths
-from genremap.utils.array_types import FloatArray
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 @dataclass(frozen=True, repr=False)

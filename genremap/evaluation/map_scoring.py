@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.errors import InputError
-from genremap.genres import GENRE_OF_FINE, GENRES
-from genremap.ids import clean_id
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRE_OF_FINE, GENRES
+from genremap.core.ids import clean_id
 from genremap.labels.parser import find_label_files
 from genremap.labels.store import LabelStore, read_verified_labels
 from genremap.maps.serialization import find_map_files, read_map

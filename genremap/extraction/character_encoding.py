@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from genremap.utils.array_types import ByteArray, IntArray
-from genremap.utils.jit import jit_in_place
-from genremap.utils.memory_access import BLOCK_BYTES, load_block, store_block
+from genremap.core.array_types import ByteArray, IntArray
+from genremap.extraction.jit import jit_in_place
+from genremap.extraction.memory_access import BLOCK_BYTES, load_block, store_block
 
 # The Cyrillic letters are frequent OCR errors in English books, and are in COUNTED_WORDS.
 _EXTRA_CHARACTERS = "“”—•αΑ中٣аАгГпПсСтТ"

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from genremap.counts import MISSING_FEATURES_BY_SOURCE, PageCounts
+from genremap.core.counts import MISSING_FEATURES_BY_SOURCE, PageCounts
+from genremap.core.volume import HEADER, SECTIONS, TokenCounts, Volume
 from genremap.extraction.character_encoding import transcode_texts
 from genremap.extraction.lexicon import load_lexicon
 from genremap.extraction.line_counts import count_lines, find_lines
 from genremap.extraction.running_headers import find_headers, weight_headings
 from genremap.extraction.token_counts import convert_to_spans, count_structure
 from genremap.extraction.word_counts import count_words
-from genremap.volume import HEADER, SECTIONS, TokenCounts, Volume
 
 
 def count_pages(volume: Volume) -> PageCounts:

@@ -6,9 +6,9 @@ this gives fewer than one false match in 10^12 lookups.
 
 import numpy as np
 
+from genremap.core.array_types import ByteArray, HashArray, IntArray
 from genremap.extraction.character_encoding import NEWLINE, TO_LOWERCASE, transcode_texts
-from genremap.utils.array_types import ByteArray, HashArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline
+from genremap.extraction.jit import jit_in_place, jit_inline
 
 EMPTY_HASH = np.uint64(0xCBF29CE484222325)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)

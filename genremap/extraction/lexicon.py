@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, WORD_CLASSES
+from genremap.core.array_types import HashArray
+from genremap.core.counts import COUNTED_WORDS, WORD_CLASSES
+from genremap.core.package_data import get_data_path
+from genremap.core.volume import normalize_newlines
 from genremap.extraction.hash_table import create_table, hash_fields, look_up_values, store_values
-from genremap.utils.array_types import HashArray
-from genremap.utils.package_data import get_data_path
-from genremap.volume import normalize_newlines
 
 # An entry holds the form's column in COUNTED_WORDS in its low bits, and these flags above them.
 COLUMN_MASK = (1 << 11) - 1

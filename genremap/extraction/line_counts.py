@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.counts import STRUCTURE
+from genremap.core.array_types import ByteArray, FloatArray, HashArray, IntArray
+from genremap.core.counts import STRUCTURE
 from genremap.extraction.character_encoding import (
     CLOSE_QUOTE,
     DIGIT,
@@ -16,11 +17,10 @@ from genremap.extraction.character_encoding import (
     UPPER,
 )
 from genremap.extraction.hash_table import look_up_value
+from genremap.extraction.jit import jit_in_place, jit_inline
 from genremap.extraction.lexicon import HONORIFIC, NAME, ROMAN, WORD
+from genremap.extraction.mask_indices import find_true_indices
 from genremap.extraction.tokenizer import get_character_flags, read_next_token
-from genremap.utils.array_types import ByteArray, FloatArray, HashArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline
-from genremap.utils.mask_indices import find_true_indices
 
 (
     _LINES,

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from genremap.core.array_types import BoolArray, ByteArray, FloatArray, HashArray, IntArray
 from genremap.extraction.character_encoding import DIGIT, SPACE
 from genremap.extraction.hash_table import look_up_value
+from genremap.extraction.jit import jit_in_place, jit_inline
 from genremap.extraction.lexicon import COLUMN_MASK, HEADING
 from genremap.extraction.line_counts import Lines
 from genremap.extraction.tokenizer import get_character_flags, read_next_token
-from genremap.utils.array_types import BoolArray, ByteArray, FloatArray, HashArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline
 
 _MAX_LINES_SEARCHED = 5
 _CANDIDATES_PER_PAGE = 2

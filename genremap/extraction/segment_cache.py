@@ -11,11 +11,11 @@ import threading
 
 import numpy as np
 
+from genremap.core.array_types import BoolArray, ByteArray, HashArray, IntArray
 from genremap.extraction.character_encoding import CHARACTER_FLAGS, SEPARATOR
-from genremap.utils.array_types import BoolArray, ByteArray, HashArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline
-from genremap.utils.mask_indices import find_true_indices
-from genremap.utils.memory_access import BLOCK_BYTES, load_block, prefetch_item
+from genremap.extraction.jit import jit_in_place, jit_inline
+from genremap.extraction.mask_indices import find_true_indices
+from genremap.extraction.memory_access import BLOCK_BYTES, load_block, prefetch_item
 
 _SLOT_BITS = 18
 _MAX_KEY_BYTES = 12

@@ -9,9 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genremap.counts import COUNTED_WORDS
+from genremap.core.array_types import ByteArray, IntArray
+from genremap.core.counts import COUNTED_WORDS
+from genremap.core.volume import TokenCounts, Volume
 from genremap.extraction.character_encoding import HYPHEN, LETTER, NEWLINE, transcode_texts
 from genremap.extraction.hash_table import EMPTY_HASH
+from genremap.extraction.jit import jit_cached, jit_inline
 from genremap.extraction.lexicon import Lexicon, load_lexicon, load_ruleset_rows
 from genremap.extraction.token_counts import convert_to_spans
 from genremap.extraction.tokenizer import get_character_flags, read_next_token
@@ -28,9 +31,6 @@ from genremap.extraction.word_rules import (
     look_up_entry,
     repair_token,
 )
-from genremap.utils.array_types import ByteArray, IntArray
-from genremap.utils.jit import jit_cached, jit_inline
-from genremap.volume import TokenCounts, Volume
 
 # The scanner writes one form per line. A form that contains a space cannot be a token, so spaces
 # mark the special forms: "any thing" (a fused pair), "fame " (long s), and " " followed by one

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genremap.counts import STRUCTURE_COLUMN
+from genremap.core.array_types import ByteArray, FloatArray, IntArray
+from genremap.core.counts import STRUCTURE_COLUMN
+from genremap.core.volume import SECTIONS, StringCounts, TokenCounts
 from genremap.extraction.character_encoding import (
     CHARACTER_FLAGS,
     DIGIT,
@@ -14,9 +16,7 @@ from genremap.extraction.character_encoding import (
     UPPER,
     transcode_texts,
 )
-from genremap.utils.array_types import ByteArray, FloatArray, IntArray
-from genremap.utils.jit import jit_in_place
-from genremap.volume import SECTIONS, StringCounts, TokenCounts
+from genremap.extraction.jit import jit_in_place
 
 _PUNCTUATION_BY_FEATURE = {
     "#commas": ",",

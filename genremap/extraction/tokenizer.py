@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genremap.core.array_types import ByteArray
 from genremap.extraction.character_encoding import (
     CHARACTER_FLAGS,
     CONDITIONAL_SEPARATOR,
@@ -16,8 +17,7 @@ from genremap.extraction.character_encoding import (
     UPPER,
 )
 from genremap.extraction.hash_table import EMPTY_HASH, hash_character, hash_text
-from genremap.utils.array_types import ByteArray
-from genremap.utils.jit import jit_inline, jit_subroutine
+from genremap.extraction.jit import jit_inline, jit_subroutine
 
 LOWER_CASE, TITLE_CASE, UPPER_CASE, MIXED_CASE = range(4)
 _COMMA, _HYPHEN, _APOSTROPHE, _S = b",-'s"

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, STRUCTURE, STRUCTURE_COLUMN
+from genremap.core.array_types import ByteArray, FloatArray, HashArray, IntArray
+from genremap.core.counts import COUNTED_WORDS, STRUCTURE, STRUCTURE_COLUMN
 from genremap.extraction.hash_table import EMPTY_HASH
+from genremap.extraction.jit import jit_in_place, jit_inline, jit_subroutine
 from genremap.extraction.lexicon import (
     AMBIGUOUS,
     COLUMN_MASK,
@@ -36,8 +38,6 @@ from genremap.extraction.word_rules import (
     look_up_entry,
     repair_token,
 )
-from genremap.utils.array_types import ByteArray, FloatArray, HashArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline, jit_subroutine
 
 _ALL_CAPS_COLUMN = STRUCTURE_COLUMN["#allcapswords"]
 # A segment's summary is the lexicon entry of its token, with the column to count and these flags.

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from genremap.counts import OTHER_WORDS, WORD_COLUMN
+from genremap.core.array_types import ByteArray, FloatArray, HashArray
+from genremap.core.counts import OTHER_WORDS, WORD_COLUMN
 from genremap.extraction.character_encoding import (
     CURRENCY,
     DIGIT,
@@ -12,6 +13,7 @@ from genremap.extraction.character_encoding import (
     TO_LOWERCASE,
 )
 from genremap.extraction.hash_table import EMPTY_HASH, hash_character, hash_text, look_up_value
+from genremap.extraction.jit import jit_inline
 from genremap.extraction.lexicon import (
     AMBIGUOUS,
     COLUMN_MASK,
@@ -33,8 +35,6 @@ from genremap.extraction.tokenizer import (
     get_character_flags,
     read_next_token,
 )
-from genremap.utils.array_types import ByteArray, FloatArray, HashArray
-from genremap.utils.jit import jit_inline
 
 _OTHER, _PROPER_NOUN, _NAME, _PLACE, _ROMAN, _PRICE, _ONE_DIGIT = (
     WORD_COLUMN[name]

@@ -10,9 +10,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from genremap.io.atomic_write import open_atomic_path
 from genremap.io.csv_writer import escape_formula
 from genremap.io.table_writer import get_table_extension
-from genremap.utils.atomic_write import open_atomic_path
 
 type BatchWriter = Callable[[pa.RecordBatch], None]
 

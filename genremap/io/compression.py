@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import indexed_bzip2
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.limits import check_volume_bytes
 
 BOM = b"\xef\xbb\xbf"

@@ -9,12 +9,12 @@ from functools import partial
 from itertools import chain, islice, tee
 from typing import IO, TYPE_CHECKING, NamedTuple
 
-from genremap.errors import InputError
+from genremap.core.arguments import PathArgument, normalize_path
+from genremap.core.errors import InputError
 from genremap.io.compression import open_decompressed, prefix_input_errors, read_head
 from genremap.io.limits import MAX_MARKUP_BYTES, check_markup_bytes
 from genremap.io.spreadsheet_reader import is_binary_table, iter_frame_lines, iter_sheets
 from genremap.io.text_decoding import open_text_stream
-from genremap.utils.arguments import PathArgument, normalize_path
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,6 +1,6 @@
 """Size limits for input. Each is well above the largest real book."""
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 
 MAX_PAGES = 30_000
 MAX_PAGE_BYTES = 4 << 20

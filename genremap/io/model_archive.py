@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from genremap.errors import ModelError
-from genremap.utils.atomic_write import write_bytes_atomically
+from genremap.core.errors import ModelError
+from genremap.io.atomic_write import write_bytes_atomically
 
 type Members = dict[str, bytes]
 

@@ -16,9 +16,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
+from genremap.io.atomic_write import PARTIAL_SUFFIX, write_bytes_atomically
 from genremap.io.table_writer import TABLE_EXTENSIONS, read_table_header
-from genremap.utils.atomic_write import PARTIAL_SUFFIX, write_bytes_atomically
 
 HTML_GENERATOR_TAG = '<meta name="generator" content="genremap">'
 # Reports of version 0.1.0 have no generator tag, but all of them contain this CSS rule.

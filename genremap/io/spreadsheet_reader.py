@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.limits import check_volume_bytes
 
 _PARQUET_SIGNATURE = b"PAR1"

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from itertools import batched
 from pathlib import Path
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
+from genremap.io.atomic_write import open_atomic_path
 from genremap.io.csv_writer import escape_formula
-from genremap.utils.atomic_write import open_atomic_path
 
 type Rows = Iterable[Sequence[object]]
 type RowWriter = Callable[[Rows], None]

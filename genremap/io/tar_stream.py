@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, cast
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import check_volume_bytes
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.limits import check_markup_bytes
 
 type Element = Any  # lxml has no type hints

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from genremap.catalogue.normalization import get_author_key
 from genremap.catalogue.tabular import get_first_cell
-from genremap.errors import InputError
-from genremap.genres import GENRES, parse_genre_name
-from genremap.ids import PAIRTREE_ROOT, clean_id
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRES, parse_genre_name
+from genremap.core.ids import PAIRTREE_ROOT, clean_id
 from genremap.io.compression import read_head
 from genremap.io.csv_reader import Row, read_table
 from genremap.labels.parser import find_label_files, is_label_file

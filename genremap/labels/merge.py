@@ -8,12 +8,12 @@ from itertools import combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from genremap.errors import InputError, OutputError
-from genremap.genres import BROAD_OF, GENRE_OF, GENRES_OF
+from genremap.core.arguments import Paths, normalize_paths
+from genremap.core.errors import InputError, OutputError
+from genremap.core.genres import BROAD_OF, GENRE_OF, GENRES_OF
 from genremap.io.csv_writer import write_csv
 from genremap.io.output_guard import check_output_directory
 from genremap.labels.store import Labels, LabelStore, StoredLabels
-from genremap.utils.arguments import Paths, normalize_paths
 
 DISAGREEMENTS_FILE = "disagreements.csv"
 

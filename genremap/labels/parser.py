@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.errors import InputError
-from genremap.genres import FINE_CODES
-from genremap.ids import clean_id
+from genremap.core.array_types import IntArray
+from genremap.core.errors import InputError
+from genremap.core.genres import FINE_CODES
+from genremap.core.ids import clean_id
 from genremap.io.compression import prefix_input_errors, read_decompressed
 from genremap.io.limits import MAX_PAGES
 from genremap.io.text_decoding import decode_text
-from genremap.utils.array_types import IntArray
 
 # Page index -> the indices in FINE_CODES that its label allows; empty if it is unlabelled.
 type PartialLabels = dict[int, frozenset[int]]

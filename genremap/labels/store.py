@@ -13,11 +13,11 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from genremap.errors import InputError, OutputError
-from genremap.genres import FINE_CODES, GENRE_OF
+from genremap.core.array_types import IntArray
+from genremap.core.errors import InputError, OutputError
+from genremap.core.genres import FINE_CODES, GENRE_OF
+from genremap.io.atomic_write import write_bytes_atomically
 from genremap.labels.parser import find_label_files, read_labels
-from genremap.utils.array_types import IntArray
-from genremap.utils.atomic_write import write_bytes_atomically
 
 FORMAT_VERSION = 1
 _REVIEW_SUFFIX = ".review"

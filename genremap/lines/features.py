@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from genremap.errors import InputError
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.errors import InputError
+from genremap.core.genres import BROAD_GENRES, TO_BROAD
+from genremap.core.volume import Record, Volume
 from genremap.extraction.character_encoding import CHARACTER_FLAGS, LOWER, NEWLINE, transcode_texts
 from genremap.extraction.extractor import count_pages
 from genremap.extraction.line_counts import find_lines
 from genremap.extraction.running_headers import find_headers
-from genremap.genres import BROAD_GENRES, TO_BROAD
 from genremap.lines import scanner
 from genremap.lines.recurrence import sum_matching_weights
 from genremap.lines.scanner import LineScan, scan_lines
 from genremap.modelling.model import load_model
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
-from genremap.volume import Record, Volume
 
 FEATURE_VERSION = 1
 MAX_LINES = 3_000_000  # in one volume, including empty lines; each takes about 1 kB of memory

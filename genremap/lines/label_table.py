@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from genremap.errors import GenremapError, InputError
-from genremap.ids import clean_id
+from genremap.core.errors import GenremapError, InputError
+from genremap.core.ids import clean_id
 from genremap.io.csv_reader import read_table
 from genremap.lines.line_types import LINE_TYPES, build_type_mask, parse_line_types
 

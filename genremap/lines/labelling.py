@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.volume import Volume
 from genremap.lines.features import compute_line_features
 from genremap.lines.line_types import LINE_TYPES
 from genremap.lines.model import LineModel, load_line_model
-from genremap.utils.array_types import FloatArray, IntArray
-from genremap.volume import Volume
 
 
 class LabelledLine(NamedTuple):

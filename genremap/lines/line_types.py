@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from genremap.errors import GenremapError
+from genremap.core.errors import GenremapError
 
 LINE_TYPES = ("running_header", "heading", "prose", "verse", "drama", "footnote", "other")
 RUNNING_HEADER, HEADING, PROSE, VERSE, DRAMA, FOOTNOTE, OTHER = range(len(LINE_TYPES))

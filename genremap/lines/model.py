@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from genremap.errors import ModelError
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import ModelError
 from genremap.io.model_archive import MANIFEST, encode_manifest, open_model, write_model
+from genremap.io.onnx_session import create_onnx_session
 from genremap.lines.features import FEATURE_VERSION, LineFeatures
 from genremap.lines.line_types import LINE_TYPES
-from genremap.utils.array_types import FloatArray
-from genremap.utils.onnx_session import create_onnx_session
 
 _RECIPE = "lines"
 _NETWORK_MEMBER = "network.onnx"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from genremap.utils.array_types import FloatArray, HashArray, IntArray
-from genremap.utils.jit import jit_cached
+from genremap.core.array_types import FloatArray, HashArray, IntArray
+from genremap.extraction.jit import jit_cached
 
 _TABLE_BITS = 13
 # Weight of a match by its distance in pages. Nothing further counts, so the result does not

@@ -11,16 +11,16 @@ from genremap.batch.run_tables import open_run_tables
 from genremap.batch.summary import RunSummary
 from genremap.batch.volume_run import run_volume_task
 from genremap.catalogue.id_lists import Ids
-from genremap.errors import Failure
+from genremap.core.arguments import PathArgument, Paths, normalize_path
+from genremap.core.errors import Failure
+from genremap.core.messages import NoticeCallback
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.arrow_writer import open_arrow_writer
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.lines.line_types import parse_line_types
 from genremap.lines.model import LineModel, load_line_model
 from genremap.lines.table import LINE_SCHEMA, build_line_batch
 from genremap.readers.source import NumberedFiles
-from genremap.utils.arguments import PathArgument, Paths, normalize_path
-from genremap.utils.messages import NoticeCallback
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 LINE_TABLE = create_table_format("a table of lines", LINE_SCHEMA.names.__eq__)
 

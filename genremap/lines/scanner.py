@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from genremap.core.array_types import ByteArray, HashArray, IntArray
 from genremap.extraction.character_encoding import (
     CHARACTER_FLAGS,
     CLOSE_QUOTE,
@@ -18,10 +19,9 @@ from genremap.extraction.character_encoding import (
     UPPER,
 )
 from genremap.extraction.hash_table import EMPTY_HASH, hash_character, look_up_value
+from genremap.extraction.jit import jit_cached, jit_inline
 from genremap.extraction.lexicon import CORRECTED, NAME, ROMAN, WORD, load_lexicon
 from genremap.extraction.tokenizer import LOWER_CASE, TITLE_CASE, UPPER_CASE, read_next_token
-from genremap.utils.array_types import ByteArray, HashArray, IntArray
-from genremap.utils.jit import jit_cached, jit_inline
 
 # Columns of `LineScan.counts`. The first nine are character classes.
 (

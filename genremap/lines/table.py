@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genremap.api.classification import VolumeInput, load_volume
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Volume
 from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import LINE_TYPES, parse_line_types
 from genremap.lines.model import LineModel
 from genremap.readers.loader import Content
-from genremap.volume import Volume
 
 if TYPE_CHECKING:
     import pandas as pd

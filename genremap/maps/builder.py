@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.counts import PageCounts
-from genremap.errors import InputError
-from genremap.genres import CORPUS_GENRES, GENRES
+from genremap.core.counts import PageCounts
+from genremap.core.errors import InputError
+from genremap.core.genres import CORPUS_GENRES, GENRES
 from genremap.maps.serialization import read_map
 from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.confidence_features import OVERALL, compute_confidence_features

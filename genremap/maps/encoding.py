@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from genremap.genres import GENRES
+from genremap.core.genres import GENRES
 from genremap.maps.map_data import MapData
 
 FORMAT_VERSION = 1

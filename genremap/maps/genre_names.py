@@ -1,7 +1,14 @@
 """Resolve a user's genre name or code to the page codes that it selects."""
 
-from genremap.errors import GenremapError
-from genremap.genres import BROAD_OF, CORPUS_GENRES, FINE_CODES, GENRES, GENRES_OF, parse_genre_name
+from genremap.core.errors import GenremapError
+from genremap.core.genres import (
+    BROAD_OF,
+    CORPUS_GENRES,
+    FINE_CODES,
+    GENRES,
+    GENRES_OF,
+    parse_genre_name,
+)
 
 BIOGRAPHY = "biography"
 # The genres of which a corpus can be built. Biography is a subset of nonfiction.

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from genremap.genres import GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.genres import GENRES
+from genremap.core.volume import Pagination, Record
 from genremap.maps.genre_names import CODES_BY_GENRE, resolve_genre
 from genremap.maps.sections import Section, find_sections
 from genremap.modelling.confidence import Confidence
-from genremap.utils.array_types import FloatArray
-from genremap.volume import Pagination, Record
 
 
 @dataclass(frozen=True, repr=False, eq=False)

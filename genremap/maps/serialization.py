@@ -9,9 +9,11 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from genremap.errors import InputError
-from genremap.genres import GENRES
-from genremap.ids import clean_id
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRES
+from genremap.core.ids import clean_id
+from genremap.core.volume import Pagination, Record
+from genremap.io.atomic_write import CORPUS_MANIFEST, CORPUS_MAPS
 from genremap.io.compression import BOM
 from genremap.maps.encoding import (
     FORMAT_VERSION,
@@ -23,8 +25,6 @@ from genremap.maps.encoding import (
 from genremap.maps.encoding import encode_map as encode_map
 from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.confidence import Confidence
-from genremap.utils.atomic_write import CORPUS_MANIFEST, CORPUS_MAPS
-from genremap.volume import Pagination, Record
 
 # The field names of these structs are the stored keys.
 

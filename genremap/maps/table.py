@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from genremap.errors import Failure, InputError
-from genremap.genres import BROAD_GENRES, CORPUS_GENRES
+from genremap.core.errors import Failure, InputError
+from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table
 from genremap.maps.collection import Collection, MapSummary, read_collection, require_maps
@@ -13,7 +14,6 @@ from genremap.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
 from genremap.maps.genre_names import BIOGRAPHY, GENRE_BY_CODE
 from genremap.maps.loader import MapInputs, normalize_map_inputs
 from genremap.maps.map_data import find_main_genre
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from genremap.genres import BROAD_GENRES, BROAD_OF_GENRE, CORPUS_GENRES
-from genremap.utils.array_types import FloatArray, IntArray
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.genres import BROAD_GENRES, BROAD_OF_GENRE, CORPUS_GENRES
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genremap.utils.array_types import BoolArray, FloatArray
+from genremap.core.array_types import BoolArray, FloatArray
 
 _BIN_COUNT = 15
 

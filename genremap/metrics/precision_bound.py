@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.genres import CORPUS_GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.genres import CORPUS_GENRES
 from genremap.metrics.accuracy import get_dominant_genre_indices
 from genremap.metrics.precision_recall import (
     GenreWordCounts,
     compute_precision_recall,
     sum_above_thresholds,
 )
-from genremap.utils.array_types import FloatArray
 
 # Dirichlet prior on the genre mix: 10 pseudo-volumes, 80% of them nonfiction.
 _PRIOR_VOLUME_COUNT = 10

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.utils.array_types import BoolArray, FloatArray
+from genremap.core.array_types import BoolArray, FloatArray
 
 THRESHOLDS = np.arange(100) / 100
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from genremap.core.array_types import FloatArray
 from genremap.metrics.precision_recall import THRESHOLDS
 from genremap.modelling.probabilities import compute_sigmoid
-from genremap.utils.array_types import FloatArray
 
 
 class Confidence(NamedTuple):

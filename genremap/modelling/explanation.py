@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from genremap.counts import PageCounts
-from genremap.errors import InputError
-from genremap.genres import GENRES, parse_genre_name
+from genremap.core.counts import PageCounts
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRES, parse_genre_name
 from genremap.modelling.model import Model
 from genremap.modelling.probabilities import compute_sigmoid
 from genremap.modelling.scorer import PageScorer

@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 from hmmlearn.base import BaseHMM
 
-from genremap.genres import GENRES, PROSE_GENRES
-from genremap.utils.array_types import FloatArray, IntArray
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.genres import GENRES, PROSE_GENRES
 
 _MAX_BLANK_PAGE_WORDS = 5
 _BLANK_PAGE_OFFSET = 0.25

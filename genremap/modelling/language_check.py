@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, WORD_CLASSES, PageCounts
+from genremap.core.counts import COUNTED_WORDS, WORD_CLASSES, PageCounts
 
 # Frequent in all English text, and rare in other languages and in OCR noise.
 _FUNCTION_WORDS = (

@@ -6,7 +6,8 @@ from typing import ClassVar
 import msgspec
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, OTHER_WORDS, WORD_COLUMN, PageCounts
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.counts import COUNTED_WORDS, OTHER_WORDS, WORD_COLUMN, PageCounts
 from genremap.modelling.probabilities import compute_sigmoid
 from genremap.modelling.structural_features import (
     IS_OPEN_CLASS,
@@ -14,7 +15,6 @@ from genremap.modelling.structural_features import (
     PageStatistics,
     compute_structural_features,
 )
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
 
 
 def get_open_class_mask(vocabulary: tuple[str, ...]) -> BoolArray:

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from genremap.counts import WORD_COLUMN
-from genremap.errors import ModelError
+from genremap.core.counts import WORD_COLUMN
+from genremap.core.errors import ModelError
 from genremap.io.model_archive import (
     MANIFEST,
     Members,

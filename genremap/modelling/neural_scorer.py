@@ -9,7 +9,9 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, STRUCTURE_COLUMN, PageCounts
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import COUNTED_WORDS, STRUCTURE_COLUMN, PageCounts
+from genremap.io.onnx_session import create_onnx_session
 from genremap.modelling.structural_features import (
     IS_OPEN_CLASS,
     STRUCTURAL_FEATURES,
@@ -17,8 +19,6 @@ from genremap.modelling.structural_features import (
     compute_structural_features,
 )
 from genremap.modelling.word_kernels import embed_words
-from genremap.utils.array_types import FloatArray
-from genremap.utils.onnx_session import create_onnx_session
 
 LAYOUT_FEATURES = (
     *STRUCTURAL_FEATURES,

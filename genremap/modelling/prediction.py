@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from genremap.counts import PageCounts
-from genremap.genres import BROAD_OF_GENRE, GENRES, TO_BROAD
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.counts import PageCounts
+from genremap.core.genres import BROAD_OF_GENRE, GENRES, TO_BROAD
+from genremap.core.volume import Record
 from genremap.modelling.hmm import Smoother
 from genremap.modelling.probabilities import scale_temperature
 from genremap.modelling.scorer import PageScorer
-from genremap.utils.array_types import FloatArray, IntArray
-from genremap.volume import Record
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genremap.utils.array_types import FloatArray
+from genremap.core.array_types import FloatArray
 
 
 def compute_sigmoid(log_odds: FloatArray | float) -> FloatArray:

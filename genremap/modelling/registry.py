@@ -4,7 +4,7 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 
-from genremap.errors import ModelError
+from genremap.core.errors import ModelError
 
 RECIPES = ("paper", "context")
 DEFAULT_RECIPE = "context"

@@ -2,8 +2,8 @@
 
 from typing import ClassVar, Protocol
 
-from genremap.counts import PageCounts
-from genremap.utils.array_types import FloatArray
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import PageCounts
 
 
 class PageScorer(Protocol):

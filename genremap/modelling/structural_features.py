@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.counts import (
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.counts import (
     CATALOGUE_FLAGS,
     COUNTED_WORDS,
     OTHER_WORDS,
@@ -13,7 +14,6 @@ from genremap.counts import (
     read_feature_list,
 )
 from genremap.modelling.word_kernels import count_types
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
 
 STRUCTURAL_FEATURES = read_feature_list("structural_features.txt")
 # Every token of these word classes counts as a distinct type.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genremap.utils.array_types import FloatArray
-from genremap.utils.jit import jit_cached
-from genremap.utils.mask_indices import write_true_indices
+from genremap.core.array_types import FloatArray
+from genremap.extraction.jit import jit_cached
+from genremap.extraction.mask_indices import write_true_indices
 
 
 @jit_cached

@@ -8,11 +8,11 @@ import zipfile
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, STRUCTURE, PageCounts
-from genremap.errors import InputError
+from genremap.core.counts import COUNTED_WORDS, STRUCTURE, PageCounts
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination
 from genremap.io.limits import check_page_count, check_volume_bytes
 from genremap.readers.input_format import InputFile, InputFormat
-from genremap.volume import Pagination
 
 _FORMAT = 1
 

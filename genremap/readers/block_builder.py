@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from genremap.document import SOFT_HYPHEN, Block, BlockType, Division
+from genremap.core.document import SOFT_HYPHEN, Block, BlockType, Division
 
 type Context = tuple[BlockType, Division]
 

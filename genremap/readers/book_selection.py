@@ -7,8 +7,8 @@ from functools import cache
 from itertools import groupby
 
 from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
-from genremap.errors import InputError
-from genremap.ids import clean_id
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id
 from genremap.io.compression import HEAD_BYTES
 from genremap.readers.auxiliary_files import find_routine_reason, is_auxiliary_name, is_own_output
 from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from genremap.utils.array_types import ByteArray, IntArray
-from genremap.utils.jit import jit_cached
-from genremap.volume import StringCounts
+from genremap.core.array_types import ByteArray, IntArray
+from genremap.core.volume import StringCounts
+from genremap.extraction.jit import jit_cached
 
 _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 # Only for releases that rewrite punctuation. In earlier ones, two apostrophes were printed so.

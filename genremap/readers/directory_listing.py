@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.compression import read_decompressed
 from genremap.readers.auxiliary_files import is_corpus_directory, is_hidden
 from genremap.readers.input_format import FileTree

@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from genremap.ids import (
+from genremap.core.ids import (
     PAIRTREE_ROOT,
     get_pairtree_directory,
     get_stubbytree_directory,

@@ -1,10 +1,10 @@
 """Turning a parsed Document into the Volume that every reader returns."""
 
-from genremap.document import BlockType, DivisionKind, Document
-from genremap.errors import InputError
+from genremap.core.document import BlockType, DivisionKind, Document
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination, Volume
 from genremap.io.limits import check_page_bytes, check_page_count
 from genremap.readers.typesetting import Layout, typeset_blocks
-from genremap.volume import Pagination, Volume
 
 
 def build_volume(document: Document, volume_id: str) -> Volume:

@@ -9,8 +9,9 @@ from io import BytesIO
 from typing import IO
 from urllib.parse import unquote
 
-from genremap.document import Document
-from genremap.errors import InputError
+from genremap.core.document import Document
+from genremap.core.errors import InputError
+from genremap.core.volume import Record, Volume
 from genremap.io.compression import prefix_input_errors
 from genremap.io.limits import check_file_count
 from genremap.io.text_decoding import decode_text
@@ -27,7 +28,6 @@ from genremap.readers.markup_parsing import (
     parse_xml,
 )
 from genremap.readers.title_page import find_year
-from genremap.volume import Record, Volume
 
 _ENCRYPTION_PATH = "META-INF/encryption.xml"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)

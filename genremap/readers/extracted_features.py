@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 
 from genremap.catalogue.normalization import normalize_genre_tags, parse_year
-from genremap.errors import InputError
-from genremap.ids import clean_id
+from genremap.core.array_types import IntArray
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id
+from genremap.core.volume import SECTIONS, LineEnds, Pagination, Record, TokenCounts
 from genremap.io.compression import BOM, prefix_input_errors
 from genremap.io.limits import MAX_PAGES, check_markup_bytes, check_page_count
 from genremap.readers.input_format import InputFile, InputFormat
-from genremap.utils.array_types import IntArray
-from genremap.volume import SECTIONS, LineEnds, Pagination, Record, TokenCounts
 
 # The schema version of the features is not the release number.
 _OLD_SCHEMA_VERSIONS = ("1.0", "2.0", "3.0")  # releases 1.0, 1.2 and 1.5

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import IO
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.text_decoding import detect_stream_encoding
 from genremap.io.xml_stream import Element, iter_html_elements

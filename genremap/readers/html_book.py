@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from genremap.catalogue.normalization import merge_records
-from genremap.document import Block, BlockType, Division, DivisionKind, Document, Part
+from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
+from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element
@@ -28,7 +29,6 @@ from genremap.readers.text_structure import (
     parse_paragraphs,
 )
 from genremap.readers.title_page import complete_record, find_year
-from genremap.volume import Record, Volume
 
 _MAX_ROW_LENGTH = 200  # a longer table row lays out running text
 _SKIPPED_TAGS = {"head", "script", "style", "template", "svg", "rt", "rp", "select", "button"}

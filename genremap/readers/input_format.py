@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from genremap.counts import PageCounts
-from genremap.errors import InputError
+from genremap.core.counts import PageCounts
+from genremap.core.errors import InputError
+from genremap.core.volume import TokenCounts, Volume
 from genremap.io.compression import HEAD_BYTES, decompress_stream, read_stream
 from genremap.io.text_decoding import transcode_to_utf8
-from genremap.volume import TokenCounts, Volume
 
 # What a reader returns. A `type` statement would make this unusable with isinstance.
 Content = Volume | TokenCounts | PageCounts

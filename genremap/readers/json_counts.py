@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from genremap.errors import InputError
-from genremap.utils.array_types import ByteArray, IntArray
-from genremap.utils.jit import jit_in_place, jit_inline
-from genremap.volume import StringCounts
+from genremap.core.array_types import ByteArray, IntArray
+from genremap.core.errors import InputError
+from genremap.core.volume import StringCounts
+from genremap.extraction.jit import jit_in_place, jit_inline
 
 _QUOTE, _BACKSLASH, _OPEN_BRACE, _CLOSE_BRACE, _COMMA, _SPACE, _ZERO, _N = b'"\\{}, 0n'
 _MAX_COUNT = 1 << 24  # float32 represents integers exactly up to here

@@ -8,8 +8,9 @@ from pathlib import Path
 from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
 from genremap.catalogue.marc import read_sidecar_record
 from genremap.catalogue.normalization import merge_records
-from genremap.errors import GenremapError, InputError
-from genremap.ids import clean_id
+from genremap.core.errors import GenremapError, InputError
+from genremap.core.ids import clean_id
+from genremap.core.volume import Record
 from genremap.io.compression import prefix_input_errors
 from genremap.io.limits import MAX_ID_BYTES
 from genremap.readers.book_selection import BookFile, iter_books
@@ -30,7 +31,6 @@ from genremap.readers.source import NUMBERED_FILE_MODES, NumberedFiles
 from genremap.readers.source import Skipped as Skipped
 from genremap.readers.source import Source as Source
 from genremap.readers.volume_ids import infer_directory_id
-from genremap.volume import Record
 
 type SkipCallback = Callable[[Skipped], None]
 

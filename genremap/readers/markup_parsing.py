@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from html.entities import html5
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element
 from genremap.readers.input_format import InputFile

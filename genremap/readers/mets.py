@@ -6,9 +6,9 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from genremap.catalogue.normalization import normalize_genre_tags, parse_year
-from genremap.ids import is_hathi_id
+from genremap.core.ids import is_hathi_id
+from genremap.core.volume import Record
 from genremap.io.xml_stream import Element, iter_elements
-from genremap.volume import Record
 
 SIDECAR_SUFFIX = ".mets.xml"
 METS_SUFFIX = re.compile(r"(?:^|[-._]|(?<=/))(?:mets|metadata)\.xml\Z", re.I)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from typing import IO, NamedTuple
 
+from genremap.core.volume import Pagination, Volume
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import check_page_bytes, check_page_count
 from genremap.io.xml_stream import Element, iter_elements
 from genremap.readers.input_format import InputFile, InputFormat, NoPagesError
-from genremap.volume import Pagination, Volume
 
 # Files in these formats are often misnamed, so each is detected under any of these suffixes.
 _SUFFIX_PATTERN = r"(?:_djvu|_c?hocr|[._]alto|\.hocr)?\.(?:xml|x?html?|hocr|alto)"

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from genremap.counts import (
+from genremap.core.counts import (
     CATALOGUE_FLAGS,
     COUNTED_WORDS,
     OTHER_WORDS,
@@ -15,11 +15,11 @@ from genremap.counts import (
     WORD_COLUMN,
     PageCounts,
 )
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Record, compute_fingerprint, normalize_newlines
 from genremap.io.limits import check_page_count
 from genremap.io.text_decoding import transcode_to_utf8
 from genremap.readers.input_format import InputFile, InputFormat
-from genremap.volume import Record, compute_fingerprint, normalize_newlines
 
 _FEATURE_NAMES = np.array(COUNTED_WORDS + STRUCTURE, object)
 _FLAG_PAGE = -1

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import filterfalse, islice, pairwise
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination, Record, Volume, normalize_newlines
 from genremap.io.compression import iter_chunks, limit_chunks, prefix_input_errors
 from genremap.io.limits import check_page_bytes, check_page_count, check_volume_bytes
 from genremap.readers.input_format import FileTree, InputFile, NoPagesError, ensure_utf8
@@ -17,7 +18,6 @@ from genremap.readers.plain_text import check_is_text, has_page_breaks
 from genremap.readers.registry import COMPRESSION_SUFFIXES, describe_mismatch
 from genremap.readers.series_rules import is_library_id
 from genremap.readers.text_cutting import split_oversized_pages
-from genremap.volume import Pagination, Record, Volume, normalize_newlines
 
 _CHECKED_PAGE_COUNT = 12
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from genremap.ids import clean_id, is_hathi_id
+from genremap.core.ids import clean_id, is_hathi_id
 from genremap.readers.auxiliary_files import is_hidden
 from genremap.readers.input_format import FileTree, InputFile
 from genremap.readers.mets import METS_SUFFIX

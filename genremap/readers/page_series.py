@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, pairwise, repeat
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.readers.auxiliary_files import is_auxiliary_name, is_hidden
 from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
 from genremap.readers.registry import detect_format, split_name

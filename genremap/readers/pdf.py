@@ -11,12 +11,12 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination, Record, Volume
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count, check_volume_bytes
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.text_cutting import MAX_SCANNED_PAGE_BYTES, split_oversized_pages
 from genremap.readers.title_page import find_imprint_year
-from genremap.volume import Pagination, Record, Volume
 
 MAX_MEMORY_BYTES = 1 << 30
 MAX_TEXT_BYTES = 100 << 20

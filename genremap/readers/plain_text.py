@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination, Volume, normalize_newlines
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count
 from genremap.io.text_decoding import transcode_to_utf8
@@ -17,7 +18,6 @@ from genremap.readers.text_cutting import (
     split_oversized_pages,
 )
 from genremap.readers.text_structure import parse_gutenberg_record
-from genremap.volume import Pagination, Volume, normalize_newlines
 
 # Each pattern starts with a literal, which is found many times faster than the start of a line.
 _HATHI_MARKER = re.compile(rb"## p\. (?<![^\n\f]## p\. )(.{0,40}?) ?\(#([0-9]{1,8})\) #+ *\n?\n?")

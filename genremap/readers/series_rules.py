@@ -8,8 +8,8 @@ import re
 from enum import Enum, auto
 from statistics import median
 
-from genremap.errors import InputError
-from genremap.ids import is_hathi_id
+from genremap.core.errors import InputError
+from genremap.core.ids import is_hathi_id
 from genremap.readers.gutenberg import mentions_gutenberg
 from genremap.readers.input_format import FileTree, ensure_utf8
 from genremap.readers.page_cutting import MAX_PAGE_LENGTH

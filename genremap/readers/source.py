@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from genremap.volume import Record
+from genremap.core.volume import Record
 
 type NumberedFiles = Literal["pages", "series", "books"]
 NUMBERED_FILE_MODES = ("pages", "series", "books")

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import cached_property, lru_cache
 
-from genremap.document import (
+from genremap.core.document import (
     ILLEGIBLE_LETTER,
     ILLEGIBLE_SPAN,
     SOFT_HYPHEN,
@@ -15,7 +15,8 @@ from genremap.document import (
     Document,
     Part,
 )
-from genremap.errors import InputError
+from genremap.core.errors import InputError
+from genremap.core.volume import Record, Volume
 from genremap.io.xml_stream import Element
 from genremap.readers.block_builder import BlockBuilder, Context
 from genremap.readers.document_volume import build_volume
@@ -30,7 +31,6 @@ from genremap.readers.markup_parsing import (
     read_markup,
 )
 from genremap.readers.title_page import complete_record, find_year
-from genremap.volume import Record, Volume
 
 _ROOT_NAMES = {"tei", "tei.2", "teicorpus", "teicorpus.2", "ets", "eebo"}
 _HEADER_NAMES = {"teiheader", "header"}

@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
-from genremap.document import Division, DivisionKind
-from genremap.ids import is_hathi_id
+from genremap.core.document import Division, DivisionKind
+from genremap.core.ids import is_hathi_id
+from genremap.core.volume import Pagination, Volume, compute_fingerprint
 from genremap.io.limits import check_page_bytes, check_page_count
 from genremap.readers.gutenberg import mentions_gutenberg
 from genremap.readers.page_cutting import (
@@ -17,7 +18,6 @@ from genremap.readers.page_cutting import (
     find_sentence_starts,
 )
 from genremap.readers.text_structure import is_heading, split_at_boilerplate
-from genremap.volume import Pagination, Volume, compute_fingerprint
 
 # A piece is about as long as a page of the labelled volumes: 1,800 bytes, or 40 short lines.
 PIECE_BYTES = 1_800

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from itertools import islice, pairwise
 
-from genremap.document import Block, BlockType, DivisionKind
-from genremap.volume import Record
+from genremap.core.document import Block, BlockType, DivisionKind
+from genremap.core.volume import Record
 
 _MAX_TITLE_LENGTH = 300
 _FIRST_GUTENBERG_YEAR = 1971

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
 
-from genremap.document import (
+from genremap.core.document import (
     SOFT_HYPHEN,
     SPEECH_TYPES,
     VERSE_TYPES,

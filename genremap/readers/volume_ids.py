@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from genremap.errors import InputError
-from genremap.ids import PAIRTREE_ROOT, clean_id, is_hathi_id
+from genremap.core.errors import InputError
+from genremap.core.ids import PAIRTREE_ROOT, clean_id, is_hathi_id
 from genremap.io.compression import read_head
 from genremap.readers.input_format import InputFormat
 from genremap.readers.mets import find_mets_id, find_sidecar

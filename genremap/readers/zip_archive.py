@@ -17,7 +17,7 @@ from typing import IO
 
 import deflate
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.limits import MAX_VOLUME_BYTES, check_file_count, check_volume_bytes
 from genremap.readers.input_format import FileTree, InputFile, InputFormat
 

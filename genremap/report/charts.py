@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from genremap.genres import BROAD_GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.genres import BROAD_GENRES
 from genremap.maps.palette import BROAD_COLORS
-from genremap.utils.array_types import FloatArray
 
 _apply_style = rc_context(
     {

@@ -11,6 +11,11 @@ import numpy as np
 
 from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.catalogue.normalization import MAX_YEAR
+from genremap.core.arguments import Paths, normalize_paths
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import Failure
+from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.corpus.filtering import FilterCriteria, ThresholdCriterion, UnreachablePrecisionError
 from genremap.corpus.precision_estimation import (
     PrecisionCurve,
@@ -18,17 +23,12 @@ from genremap.corpus.precision_estimation import (
     estimate_precision_curve,
     load_out_of_fold_results,
 )
-from genremap.errors import Failure
-from genremap.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.io.output_guard import HTML_REPORT, check_output_file
 from genremap.maps.collection import MapSummary, read_collection, require_maps
 from genremap.maps.loader import MapInputs, MapSource, normalize_map_inputs
 from genremap.maps.serialization import find_map_files
 from genremap.report.charts import render_curves_chart, render_timeline_chart
 from genremap.report.rendering import write_page
-from genremap.utils.arguments import Paths, normalize_paths
-from genremap.utils.array_types import FloatArray
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 _MAX_STRIPS = 1000
 _MAX_TABLE_ROWS = 200

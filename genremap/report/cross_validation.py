@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.evaluation.cross_validation import CrossValidation
-from genremap.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.io.output_guard import HTML_REPORT, check_output_file
 from genremap.metrics.accuracy import UNITS
 from genremap.report.charts import render_curves_chart

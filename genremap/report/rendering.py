@@ -6,11 +6,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.output_guard import HTML_GENERATOR_TAG
 from genremap.maps.genre_names import CODES_BY_GENRE
 from genremap.maps.palette import BROAD_COLORS
 from genremap.maps.rendering import render_html_legend, render_html_strip
-from genremap.utils.atomic_write import write_bytes_atomically
 
 
 def write_page(template_name: str, path: Path, **values: Any) -> None:

@@ -6,7 +6,7 @@ import msgspec
 from flask import Flask, Response, abort, redirect, render_template, request, url_for
 from werkzeug.exceptions import HTTPException
 
-from genremap.errors import GenremapError, InputError, OutputError
+from genremap.core.errors import GenremapError, InputError, OutputError
 from genremap.labels.store import LabelStore
 from genremap.lines.line_types import LINE_TYPES
 from genremap.maps.palette import BROAD_COLORS, COLORS

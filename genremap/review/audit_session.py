@@ -4,6 +4,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from genremap.core.errors import InputError
+from genremap.core.volume import Volume
 from genremap.corpus.audit import estimate_precision
 from genremap.corpus.audit_table import (
     SampleRow,
@@ -12,7 +14,7 @@ from genremap.corpus.audit_table import (
     normalize_sample_id,
     read_sample,
 )
-from genremap.errors import InputError
+from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.io.csv_writer import sanitize_cell, unescape_formula
 from genremap.io.output_guard import OutputFormat, check_output_file
 from genremap.maps.loader import StoredMap, stream_maps
@@ -26,8 +28,6 @@ from genremap.review.changes import (
 from genremap.review.sample_editor import write_answers
 from genremap.review.serializers import PageContent, serialize_page
 from genremap.review.volume_repository import VolumeRepository, restore_pages
-from genremap.utils.atomic_write import CORPUS_MAPS
-from genremap.volume import Volume
 
 _MAX_ERRORS_SHOWN = 5
 # The table is edited in place, so it must be uncompressed text. `__init__` has parsed it.

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 import msgspec
 
-from genremap.errors import GenremapError
-from genremap.volume import compute_fingerprint
+from genremap.core.errors import GenremapError
+from genremap.core.volume import compute_fingerprint
 
 
 class TargetMismatchError(GenremapError):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from genremap.genres import FINE_CODES_OF
+from genremap.core.genres import FINE_CODES_OF
 from genremap.maps.palette import COLORS
 
 # By genre: the name and the keyboard shortcut.

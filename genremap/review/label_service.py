@@ -3,8 +3,8 @@
 import threading
 from typing import Any
 
-from genremap.errors import InputError
-from genremap.genres import GENRE_OF
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRE_OF
 from genremap.labels.store import LabelStore
 from genremap.maps.volume_map import VolumeMap
 from genremap.review.changes import (

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from genremap.counts import COUNTED_WORDS, PageCounts
-from genremap.errors import InputError
-from genremap.genres import TO_BROAD
+from genremap.core.counts import COUNTED_WORDS, PageCounts
+from genremap.core.errors import InputError
+from genremap.core.genres import TO_BROAD
+from genremap.core.volume import Volume
 from genremap.modelling.explanation import explain_page
 from genremap.modelling.model import Model
 from genremap.readers.loader import Content
 from genremap.review.feature_descriptions import describe_feature
 from genremap.review.volume_repository import OpenVolume
-from genremap.volume import Volume
 
 type PageContent = str | list[tuple[str, int]]
 

@@ -12,14 +12,14 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from genremap.batch.input_selection import InputSelection
 from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
-from genremap.errors import GenremapError
+from genremap.core.arguments import Paths, normalize_paths
+from genremap.core.errors import GenremapError
 from genremap.io.output_guard import check_output_directory
 from genremap.labels.store import LabelStore
 from genremap.modelling.model import Model, load_model
 from genremap.readers.source import NumberedFiles
 from genremap.review.app import create_app
 from genremap.review.volume_repository import VolumeRepository
-from genremap.utils.arguments import Paths, normalize_paths
 
 _LOOPBACK_ADDRESS = "127.0.0.1"
 _SHUTDOWN_POLL_SECONDS = 0.05

@@ -7,9 +7,9 @@ from itertools import chain, islice
 from typing import Any
 
 from genremap.batch.summary import format_skipped_item
-from genremap.errors import InputError
-from genremap.genres import GENRE_OF
-from genremap.ids import unclean_id
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRE_OF
+from genremap.core.ids import unclean_id
 from genremap.labels.store import Labels, LabelStore
 from genremap.maps.sections import find_sections
 from genremap.review.volume_repository import VolumeEntry, VolumeRepository

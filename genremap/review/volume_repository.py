@@ -10,9 +10,11 @@ from pathlib import Path
 from genremap.batch.input_selection import InputSelection
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import run_task
-from genremap.counts import PageCounts
-from genremap.errors import Failure, GenremapError, InputError, OutputError
+from genremap.core.counts import PageCounts
+from genremap.core.errors import Failure, GenremapError, InputError, OutputError
+from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
+from genremap.io.atomic_write import remove_partial_files, write_bytes_atomically
 from genremap.labels.store import LabelStore
 from genremap.maps.builder import map_volume
 from genremap.maps.collection import MapSummary
@@ -21,8 +23,6 @@ from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.model import Model
 from genremap.readers.loader import Content, Skipped, Source
 from genremap.readers.text_cutting import restore_stored_pages
-from genremap.utils.atomic_write import remove_partial_files, write_bytes_atomically
-from genremap.volume import Volume
 
 # A hidden name, so that no command reads the cached maps as volumes or labels.
 _CACHE_DIRECTORY = ".maps"

@@ -11,7 +11,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
 
 type Splits = list[tuple[IntArray, IntArray]]
 

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
+from genremap.core.array_types import BoolArray, FloatArray
 from genremap.tags.classifier import Splits, TagClassifier
-from genremap.utils.array_types import BoolArray, FloatArray
 
 # Date predicts a tag "as well" if its AUC is within this margin of the words' AUC.
 _DATE_AUC_MARGIN = 0.05

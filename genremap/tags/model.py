@@ -8,7 +8,9 @@ import msgspec
 import numpy as np
 from scipy.special import expit
 
-from genremap.errors import ModelError
+from genremap.core.arguments import PathArgument, normalize_path
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import ModelError
 from genremap.io.model_archive import (
     MANIFEST,
     decode_array,
@@ -20,8 +22,6 @@ from genremap.io.model_archive import (
 from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.maps.genre_names import SELECTABLE_GENRES
 from genremap.tags.classifier import compute_features
-from genremap.utils.arguments import PathArgument, normalize_path
-from genremap.utils.array_types import FloatArray
 
 TAG_MODEL_FORMAT = create_model_format("a tag model", "tags", "terms")
 _WEIGHTS_MEMBER, _INTERCEPTS_MEMBER = "weights.npy", "intercepts.npy"

@@ -9,6 +9,9 @@ from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument
 from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
+from genremap.core.arguments import PathArgument, Paths, normalize_path
+from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.csv_writer import escape_formula
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table
@@ -16,9 +19,6 @@ from genremap.readers.source import NumberedFiles
 from genremap.tags.model import TagModel, load_model
 from genremap.tags.tag_table import ID_COLUMN
 from genremap.tags.volume_terms import iter_volume_terms
-from genremap.utils.arguments import PathArgument, Paths, normalize_path
-from genremap.utils.messages import NoticeCallback, format_examples, warn_about_input
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,9 +14,12 @@ from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.catalogue.normalization import MAX_YEAR, get_author_key, merge_records
 from genremap.catalogue.sources import Metadata
+from genremap.core.arguments import PathArgument, Paths, normalize_path
+from genremap.core.errors import Failure, GenremapError, ModelError
+from genremap.core.ids import clean_id
+from genremap.core.messages import NoticeCallback, format_examples
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
-from genremap.errors import Failure, GenremapError, ModelError
-from genremap.ids import clean_id
 from genremap.io.csv_reader import TableSource
 from genremap.io.output_guard import check_output_file
 from genremap.maps.genre_names import resolve_genre
@@ -26,9 +29,6 @@ from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag
 from genremap.tags.model import TAG_MODEL_FORMAT, TagModel
 from genremap.tags.tag_table import TagRow, read_tag_table
 from genremap.tags.volume_terms import VolumeTerms, iter_volume_terms
-from genremap.utils.arguments import PathArgument, Paths, normalize_path
-from genremap.utils.messages import NoticeCallback, format_examples
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 _STRONGEST_TERM_COUNT = 15
 

@@ -10,12 +10,12 @@ from genremap.batch.input_selection import InputSelection
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument, TaskResult, open_model_file
 from genremap.batch.volume_run import run_volume_task
+from genremap.core.volume import Record
 from genremap.corpus.page_extraction import ExtractionSettings, extract_pages
 from genremap.extraction.extractor import extract_counts
 from genremap.maps.builder import map_volume
 from genremap.modelling.model import load_model
 from genremap.readers.loader import Content
-from genremap.volume import Record
 
 # Without a genre, only running headers and footnotes are removed from the pages.
 _BODY_SETTINGS = ExtractionSettings("nonfiction", frozenset({"verse", "drama", "other"}), True)

@@ -5,7 +5,7 @@
 
 from typing import TYPE_CHECKING
 
-from genremap.utils.lazy_import import create_lazy_getattr
+from genremap.core.lazy_import import create_lazy_getattr
 
 if TYPE_CHECKING:
     from genremap.titles.distillation import distil as distil

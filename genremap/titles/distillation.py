@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.errors import ModelError
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import ModelError
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import LabelledTitles, Table, hash_titles, load_training_and_dev
 from genremap.titles.linear.scorer import NgramScorer
@@ -12,8 +14,6 @@ from genremap.titles.model import BATCH_SIZE, MODEL_FORMAT, TitleModel, calibrat
 from genremap.titles.model_loader import ModelSpec, load_model
 from genremap.titles.training_config import check_fraction
 from genremap.titles.transfer_set import generate_transfer_set
-from genremap.utils.array_types import FloatArray
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 # The labelled titles are repeated so that the transfer set does not outweigh them.
 _LABELLED_REPEAT_COUNT = 2

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from genremap.core.array_types import FloatArray
 from genremap.io.model_archive import Members
 from genremap.titles.dataset import LabelledTitles
 from genremap.titles.linear.scorer import NgramScorer
 from genremap.titles.model import Scorer, TitleModel, calibrate_model
-from genremap.utils.array_types import FloatArray
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from genremap.errors import InputError
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.errors import InputError
 from genremap.io.output_guard import create_json_format
 from genremap.metrics.calibration import compute_calibration_error
 from genremap.titles.dataset import Table, read_labelled_titles
 from genremap.titles.model_loader import ModelSpec, load_model
-from genremap.utils.array_types import FloatArray, IntArray
 
 EVALUATION_FORMAT = create_json_format("an evaluation of titles", "top_3", "genres")
 

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from genremap.core.array_types import FloatArray, IntArray
 from genremap.io.model_archive import MANIFEST, Members, encode_array, encode_manifest, write_model
 from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.titles.dataset import LabelledTitles
 from genremap.titles.normalization import normalize_title
-from genremap.utils.array_types import FloatArray, IntArray
 
 TRAINING_HASHES_MEMBER = "trained_on.npy"
 MODEL_FORMAT = create_model_format("a title model", "categories")

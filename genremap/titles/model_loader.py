@@ -5,7 +5,7 @@ from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
-from genremap.errors import MissingExtraError, ModelError
+from genremap.core.errors import MissingExtraError, ModelError
 from genremap.io.model_archive import decode_array, open_model
 from genremap.titles.ensemble import EnsembleScorer
 from genremap.titles.linear.scorer import NgramScorer

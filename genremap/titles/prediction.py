@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.io.csv_reader import normalize_column_name
 from genremap.titles.model_loader import ModelSpec, load_model
 from genremap.titles.ranking import rank_genres

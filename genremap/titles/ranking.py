@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from genremap.errors import GenremapError
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import GenremapError
 from genremap.titles.model import TitleModel
-from genremap.utils.array_types import FloatArray
 
 
 class Ranking(NamedTuple):

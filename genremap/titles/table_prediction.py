@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.csv_reader import normalize_column_name
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import open_table_writer
@@ -15,7 +16,6 @@ from genremap.titles.model import BATCH_SIZE
 from genremap.titles.model_loader import ModelSpec, load_model
 from genremap.titles.ranking import get_column_names, rank_genres
 from genremap.titles.table_io import open_title_table
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 def _is_prediction_header(header: list[str]) -> bool:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from genremap.errors import GenremapError
+from genremap.core.arguments import resolve_job_count
+from genremap.core.errors import GenremapError
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import Table, load_training_and_dev
 from genremap.titles.model import MODEL_FORMAT, TitleModel
 from genremap.titles.model_loader import load_model, require_encoder_packages
 from genremap.titles.training_config import TrainingConfig
-from genremap.utils.arguments import resolve_job_count
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 def train(

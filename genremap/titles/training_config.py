@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from genremap.errors import GenremapError
+from genremap.core.errors import GenremapError
 
 OPTIMIZERS = ("adamw", "sgd", "sam")
 _POSITIVE_FIELDS = (

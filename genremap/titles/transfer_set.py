@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from genremap.core.package_data import get_data_path
 from genremap.titles.normalization import normalize_title
-from genremap.utils.package_data import get_data_path
 
 _MAX_PHRASE_WORDS = 5
 _MAX_VARIANT_WORDS = 12

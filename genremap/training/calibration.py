@@ -8,7 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import StandardScaler
 
-from genremap.genres import BROAD_OF_GENRE, CORPUS_GENRES, GENRES, TO_BROAD
+from genremap.core.array_types import BoolArray, FloatArray
+from genremap.core.genres import BROAD_OF_GENRE, CORPUS_GENRES, GENRES, TO_BROAD
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
 from genremap.modelling.confidence import (
     Calibration,
@@ -25,7 +26,6 @@ from genremap.training.scored_volumes import (
     select_fully_labelled,
     select_mostly_decided,
 )
-from genremap.utils.array_types import BoolArray, FloatArray
 
 _MIN_MAP_ACCURACY = 0.95
 _MIN_GENRE_PRECISION = 0.80

@@ -6,10 +6,13 @@ from functools import cached_property
 import numpy as np
 from joblib import Parallel, delayed
 
-from genremap.counts import PageCounts
-from genremap.errors import InputError
+from genremap.core.arguments import Paths, normalize_paths
+from genremap.core.array_types import BoolArray, IntArray
+from genremap.core.counts import PageCounts
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRE_OF_FINE, GENRES
+from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
-from genremap.genres import GENRE_OF_FINE, GENRES
 from genremap.io.compression import prefix_input_errors, read_decompressed
 from genremap.labels.discovery import LabelSource, find_labelled_sources, is_tei_source
 from genremap.labels.parser import (
@@ -29,9 +32,6 @@ from genremap.training.page_targets import (
     convert_volume_label,
 )
 from genremap.training.sparse_counts import SparseCounts
-from genremap.utils.arguments import Paths, normalize_paths
-from genremap.utils.array_types import BoolArray, IntArray
-from genremap.volume import Volume
 
 
 @dataclass(frozen=True)

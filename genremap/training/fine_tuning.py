@@ -6,8 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from genremap.errors import InputError, ModelError
-from genremap.genres import CORPUS_GENRES
+from genremap.core.arguments import Paths
+from genremap.core.errors import InputError, ModelError
+from genremap.core.genres import CORPUS_GENRES
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.precision_recall import GenreWordCounts
 from genremap.modelling.confidence import Calibration
@@ -19,8 +21,6 @@ from genremap.training.dataset import LabelledVolume
 from genremap.training.recipes import get_recipe
 from genremap.training.scored_volumes import ScoredVolume, compute_accuracy, select_mostly_decided
 from genremap.training.trainer import FoldTrainer
-from genremap.utils.arguments import Paths
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
-from genremap.errors import InputError
-from genremap.ids import clean_id
+from genremap.core.array_types import IntArray
+from genremap.core.errors import InputError
+from genremap.core.ids import clean_id
 from genremap.io.csv_reader import read_table
 from genremap.labels.discovery import normalize_fold_name
 from genremap.training.dataset import LabelledVolume
-from genremap.utils.array_types import IntArray
 
 _UNASSIGNED = -1
 

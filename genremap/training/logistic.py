@@ -9,12 +9,12 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from genremap.counts import COUNTED_WORDS, OTHER_WORDS, WORD_CLASSES
-from genremap.genres import GENRES
+from genremap.core.array_types import BoolArray, FloatArray
+from genremap.core.counts import COUNTED_WORDS, OTHER_WORDS, WORD_CLASSES
+from genremap.core.genres import GENRES
 from genremap.modelling.logistic_scorer import LogisticScorer, get_open_class_mask
 from genremap.modelling.structural_features import PageStatistics, compute_structural_features
 from genremap.training.dataset import LabelledVolume
-from genremap.utils.array_types import BoolArray, FloatArray
 
 VOCABULARY_SIZE = 1036
 _CANDIDATES_PER_GENRE = 500

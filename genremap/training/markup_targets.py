@@ -4,13 +4,13 @@ import zlib
 
 import numpy as np
 
-from genremap.counts import PageCounts
-from genremap.document import BlockType, DivisionKind, Document, Part
+from genremap.core.array_types import BoolArray, IntArray
+from genremap.core.counts import PageCounts
+from genremap.core.document import BlockType, DivisionKind, Document, Part
+from genremap.core.genres import PROSE_GENRES
 from genremap.extraction.extractor import extract_counts
-from genremap.genres import PROSE_GENRES
 from genremap.training.page_targets import create_unlabelled_targets, get_genre_mask
 from genremap.training.rendering import RenderedBook, render_document
-from genremap.utils.array_types import BoolArray, IntArray
 
 # A page is labelled if one category has this fraction of its characters.
 _MIN_CATEGORY_FRACTION = 0.65

@@ -7,11 +7,11 @@ import re
 
 import numpy as np
 
-from genremap.counts import STRUCTURE_COLUMN, PageCounts
-from genremap.errors import InputError
-from genremap.genres import GENRE_OF_FINE, GENRES, PROSE_GENRES
+from genremap.core.array_types import BoolArray
+from genremap.core.counts import STRUCTURE_COLUMN, PageCounts
+from genremap.core.errors import InputError
+from genremap.core.genres import GENRE_OF_FINE, GENRES, PROSE_GENRES
 from genremap.labels.parser import UNLABELLED, PartialLabels
-from genremap.utils.array_types import BoolArray
 
 # A volume label applies to the pages outside this fraction at each end, where paratext is common.
 _EDGE_FRACTION = 0.12

@@ -7,7 +7,8 @@ from importlib.util import find_spec
 
 from threadpoolctl import threadpool_limits
 
-from genremap.errors import MissingExtraError, ModelError
+from genremap.core.array_types import IntArray
+from genremap.core.errors import MissingExtraError, ModelError
 from genremap.modelling.confidence import Calibration
 from genremap.modelling.confidence_features import (
     get_context_feature_names,
@@ -21,7 +22,6 @@ from genremap.training.calibration import fit_calibration
 from genremap.training.dataset import LabelledVolume
 from genremap.training.logistic import fit_logistic
 from genremap.training.scored_volumes import ScoredVolume
-from genremap.utils.array_types import IntArray
 
 # The networks already use the neighbouring pages. An HMM at full strength would count that
 # evidence twice, and erase short poems and the genre of a short excerpt.

@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from genremap.document import (
+from genremap.core.document import (
     VERSE_TYPES,
     Block,
     BlockType,
@@ -17,6 +17,7 @@ from genremap.document import (
     Part,
     remove_page_breaks,
 )
+from genremap.core.volume import Volume
 from genremap.readers.typesetting import Page, typeset_blocks, wrap_text
 from genremap.training.rendering_noise import (
     add_ocr_errors,
@@ -25,7 +26,6 @@ from genremap.training.rendering_noise import (
     normalize_typography,
 )
 from genremap.training.rendering_style import Style, sample_style
-from genremap.volume import Volume
 
 # Block indices of lines that no block of the document holds. A blank line's is -1.
 _FORME_WORK, _BACK_LEAF, _FRONT_LEAF = -2, -3, -4

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genremap.document import ILLEGIBLE_LETTER, ILLEGIBLE_SPAN
+from genremap.core.document import ILLEGIBLE_LETTER, ILLEGIBLE_SPAN
 from genremap.training.rendering_style import Style
 
 _NEWLINE, _SPACE = b"\n "

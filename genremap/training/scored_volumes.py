@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.genres import BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.genres import BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
 from genremap.metrics.accuracy import Accuracy, get_dominant_genre_indices
 from genremap.modelling.prediction import Prediction
 from genremap.training.dataset import LabelledVolume
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
 
 # The mix of dominant genres, by CORPUS_GENRES, to which partially labelled data is reweighted.
 # It is about that of Underwood's labelled volumes.

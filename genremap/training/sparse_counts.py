@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from genremap.counts import PageCounts
-from genremap.utils.array_types import FloatArray
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import PageCounts
 
 
 @dataclass(frozen=True)

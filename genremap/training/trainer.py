@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from genremap.core.arguments import Paths, resolve_job_count
+from genremap.core.array_types import IntArray
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.modelling.model import Model
 from genremap.modelling.prediction import PageModel
 from genremap.modelling.registry import DEFAULT_RECIPE
@@ -14,9 +17,6 @@ from genremap.training.dataset import LabelledVolume, load_labelled_volumes
 from genremap.training.folds import assign_folds
 from genremap.training.recipes import Recipe, get_recipe
 from genremap.training.scored_volumes import ScoredVolume
-from genremap.utils.arguments import Paths, resolve_job_count
-from genremap.utils.array_types import IntArray
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 
 @dataclass(frozen=True)

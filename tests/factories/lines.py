@@ -3,7 +3,7 @@
 import random
 import textwrap
 
-from genremap.volume import Volume
+from genremap.core.volume import Volume
 
 SENTENCES = [
     "The carrier came up from the valley later than usual that evening, and nobody met him.",

@@ -5,11 +5,11 @@ import json
 
 import numpy as np
 
-from genremap.genres import BROAD_OF, GENRES
+from genremap.core.genres import BROAD_OF, GENRES
+from genremap.core.volume import Record
 from genremap.maps.serialization import encode_map
 from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.confidence import Confidence
-from genremap.volume import Record
 
 NOVEL = ["front", "fic", "fic", "poe", "fic", "back"]
 

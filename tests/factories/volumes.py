@@ -12,7 +12,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 import pytest
 
-from genremap.errors import InputError
+from genremap.core.errors import InputError
 from genremap.readers.loader import Skipped, discover_inputs, find_sources, read_source
 
 PAGES = ["THE TITLE\n", "", "It was a “dark” night;\nthe café & inn were shut.\n", "The end.\n"]

@@ -3,7 +3,7 @@
 import random
 import re
 
-from genremap.document import SPEECH_TYPES, VERSE_TYPES, Block, BlockType
+from genremap.core.document import SPEECH_TYPES, VERSE_TYPES, Block, BlockType
 from genremap.lines.training.editorial_notes import NoteGenerator
 from genremap.lines.training.sampling import TextPool, sample_roman_numeral
 

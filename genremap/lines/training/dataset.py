@@ -8,14 +8,14 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.special import softmax
 
-from genremap.genres import BROAD_GENRES
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.genres import BROAD_GENRES
+from genremap.core.volume import Volume
 from genremap.lines.features import GENRE_FEATURE_COUNT, compute_line_features
 from genremap.lines.label_table import VolumeLabels
 from genremap.lines.scanner import FIRST_BAG_SLOT, SLOT_COUNT
 from genremap.lines.training.labelled_text import UNLABELLED, LabelledText, Line
 from genremap.lines.training.page_augmentation import vary_scanning
-from genremap.utils.array_types import FloatArray, IntArray
-from genremap.volume import Volume
 
 WINDOW_LINES = 96
 _CONTEXT_PAGES = 10  # kept around each labelled page of a real volume, and at both its ends

@@ -3,7 +3,7 @@
 import random
 from itertools import count
 
-from genremap.document import Block, BlockType
+from genremap.core.document import Block, BlockType
 from genremap.lines.training.sampling import TextPool, sample_roman_numeral
 
 _ANNOTATED_TYPES = frozenset(

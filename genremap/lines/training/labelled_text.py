@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from genremap.volume import Pagination, Volume
+from genremap.core.volume import Pagination, Volume
 
 UNLABELLED = 0
 

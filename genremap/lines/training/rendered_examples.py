@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from genremap.document import BlockType, DivisionKind, Document, remove_page_breaks
+from genremap.core.document import BlockType, DivisionKind, Document, remove_page_breaks
 from genremap.lines.line_types import (
     DRAMA,
     FOOTNOTE,

@@ -4,7 +4,7 @@ import random
 import re
 from collections.abc import Sequence
 
-from genremap.document import VERSE_TYPES, Block, BlockType
+from genremap.core.document import VERSE_TYPES, Block, BlockType
 
 _POOL_SIZE = 4000
 _BLOCKS_PER_EXCERPT = 12

@@ -5,8 +5,12 @@ from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 
 from genremap.catalogue.id_matching import match_ids
-from genremap.errors import InputError, MissingExtraError, ModelError
-from genremap.ids import clean_id
+from genremap.core.arguments import PathArgument, Paths, normalize_path, normalize_paths
+from genremap.core.errors import InputError, MissingExtraError, ModelError
+from genremap.core.ids import clean_id
+from genremap.core.messages import format_examples, warn_about_input
+from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.volume import Volume
 from genremap.io.compression import prefix_input_errors
 from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.lines.label_table import VolumeLabels, read_line_labels
@@ -20,10 +24,6 @@ from genremap.readers.input_format import InputFile
 from genremap.readers.loader import Source, find_sources, read_source
 from genremap.readers.markup_parsing import read_markup
 from genremap.readers.tei import parse_tei
-from genremap.utils.arguments import PathArgument, Paths, normalize_path, normalize_paths
-from genremap.utils.messages import format_examples, warn_about_input
-from genremap.utils.progress import ProgressCallback, ignore_progress
-from genremap.volume import Volume
 
 LINE_MODEL = create_model_format("a line model", "line_types")
 

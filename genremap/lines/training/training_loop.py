@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch.nn.functional import log_softmax
 
+from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.lines.line_types import LINE_TYPES
 from genremap.lines.training.dataset import LineExamples, WindowSampler
 from genremap.lines.training.network import LineNetwork
-from genremap.utils.progress import ProgressCallback, ignore_progress
 
 _TYPE_BITS = 1 << torch.arange(len(LINE_TYPES))
 

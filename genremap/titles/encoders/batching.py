@@ -8,8 +8,8 @@ import torch
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor
 
+from genremap.core.array_types import IntArray
 from genremap.titles.encoders.device import DEVICE
-from genremap.utils.array_types import IntArray
 
 _BATCHES_PER_BUCKET = 50
 

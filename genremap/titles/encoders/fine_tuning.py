@@ -7,7 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from genremap.errors import ModelError
+from genremap.core.array_types import IntArray
+from genremap.core.errors import ModelError
+from genremap.core.progress import ProgressCallback
 from genremap.titles.dataset import LabelledTitles, hash_titles
 from genremap.titles.encoders.contrastive_loss import compute_contrastive_loss
 from genremap.titles.encoders.device import DEVICE, create_autocast_context
@@ -23,8 +25,6 @@ from genremap.titles.encoders.word_vectors import read_word_vectors
 from genremap.titles.ensemble import add_ngram_scorer
 from genremap.titles.model import TitleModel, calibrate_model
 from genremap.titles.training_config import TrainingConfig
-from genremap.utils.array_types import IntArray
-from genremap.utils.progress import ProgressCallback
 
 # The classification head is randomly initialized, so its learning rate exceeds the encoder's.
 _HEAD_RATE_FACTOR, _FROZEN_HEAD_RATE_FACTOR = 10, 50

@@ -6,7 +6,9 @@ import torch
 import transformers
 from torch import Tensor
 
-from genremap.errors import ModelError
+from genremap.core.array_types import IntArray
+from genremap.core.errors import ModelError
+from genremap.core.progress import ProgressCallback
 from genremap.titles.encoders.batching import Batch, TokenizedTitles
 from genremap.titles.encoders.device import DEVICE, create_autocast_context
 from genremap.titles.encoders.pretrained import (
@@ -16,8 +18,6 @@ from genremap.titles.encoders.pretrained import (
 )
 from genremap.titles.encoders.training_loop import run_training_loop
 from genremap.titles.training_config import TrainingConfig
-from genremap.utils.array_types import IntArray
-from genremap.utils.progress import ProgressCallback
 
 
 def mask_tokens(batch: Batch, mask_id: int, vocabulary_size: int) -> tuple[Tensor, Tensor]:

@@ -6,7 +6,7 @@ from typing import Any
 import transformers
 from tokenizers import Tokenizer
 
-from genremap.errors import ModelError
+from genremap.core.errors import ModelError
 from genremap.titles.encoders.device import ATTENTION
 
 _MAX_TOKENS = 64

@@ -11,11 +11,11 @@ import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from genremap.core.array_types import FloatArray
 from genremap.io.model_archive import Members, decode_array, encode_array
 from genremap.titles.encoders.batching import Batch, TokenizedTitles
 from genremap.titles.encoders.device import ATTENTION, DEVICE, create_autocast_context
 from genremap.titles.encoders.word_vectors import WordVectors
-from genremap.utils.array_types import FloatArray
 
 _BATCH_SIZE = 128 if DEVICE.type == "cpu" else 1024
 

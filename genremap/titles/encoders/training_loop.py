@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from genremap.errors import ModelError
+from genremap.core.array_types import IntArray
+from genremap.core.errors import ModelError
+from genremap.core.progress import ProgressCallback
+from genremap.io.atomic_write import write_bytes_atomically
 from genremap.titles.encoders.batching import TokenizedTitles
 from genremap.titles.encoders.sam import compute_sam_gradient
 from genremap.titles.training_config import TrainingConfig
-from genremap.utils.array_types import IntArray
-from genremap.utils.atomic_write import write_bytes_atomically
-from genremap.utils.progress import ProgressCallback
 
 SECONDS_BETWEEN_CHECKPOINTS = 300.0
 _WARMUP_FRACTION = 0.06

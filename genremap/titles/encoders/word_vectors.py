@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from genremap.errors import InputError
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import InputError
 from genremap.io.compression import prefix_input_errors
 from genremap.io.csv_reader import open_lines
-from genremap.utils.array_types import FloatArray
 
 _MAX_WORDS = 400_000  # GloVe files are sorted by descending frequency
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from genremap.utils.array_types import FloatArray, IntArray
-from genremap.utils.jit import jit_cached
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.extraction.jit import jit_cached
 
 _EPOCH_COUNT = 6
 _LEARNING_RATE = 0.25

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from genremap.core.array_types import FloatArray, IntArray
 from genremap.io.model_archive import Members, decode_array, encode_array
 from genremap.titles.linear.adagrad import fit_linear_weights
 from genremap.titles.linear.vectorizer import vectorize_titles
-from genremap.utils.array_types import FloatArray, IntArray
 
 _MAX_LEVEL = 127  # of the symmetric int8 quantization
 _MAX_WEIGHTS = 10_000_000

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from genremap.utils.array_types import FloatArray, IntArray
-from genremap.utils.jit import jit_cached, jit_inline
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.extraction.jit import jit_cached, jit_inline
 
 _MIN_NGRAM_LENGTH, _MAX_NGRAM_LENGTH = 3, 5  # characters, including the space around a word
 _WORD_WEIGHT, _BIGRAM_WEIGHT = 3.0, 2.0  # a character n-gram has weight 1

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from genremap.counts import COUNTED_WORDS, MISSING_FEATURES_BY_SOURCE, STRUCTURE_COLUMN
-from genremap.genres import PROSE_GENRES, TO_BROAD
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
+from genremap.core.counts import COUNTED_WORDS, MISSING_FEATURES_BY_SOURCE, STRUCTURE_COLUMN
+from genremap.core.genres import PROSE_GENRES, TO_BROAD
 from genremap.modelling.neural_scorer import compute_layout_features
 from genremap.modelling.structural_features import IS_OPEN_CLASS, PageStatistics
 from genremap.training.dataset import LabelledVolume
 from genremap.training.neural.sampling import compute_sampling_probabilities
 from genremap.training.page_targets import get_genre_mask
-from genremap.utils.array_types import BoolArray, FloatArray, IntArray
 
 UNKNOWN_CODE = -100
 _BATCH_PAGES = 1536

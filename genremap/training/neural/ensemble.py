@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from joblib import Parallel, delayed
 
-from genremap.counts import COUNTED_WORDS
-from genremap.genres import BROAD_OF, GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import COUNTED_WORDS
+from genremap.core.genres import BROAD_OF, GENRES
 from genremap.modelling.neural_scorer import ContextScorer
 from genremap.training.dataset import LabelledVolume
 from genremap.training.neural.augmentation import BatchSampler
@@ -21,7 +22,6 @@ from genremap.training.neural.training_loop import (
     compute_label_loss,
     train_network,
 )
-from genremap.utils.array_types import FloatArray
 
 # An ensemble is steadier than one network on whole books, but each member adds to the time per
 # page. So the teachers are distilled into one network.

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad, relu
 
-from genremap.counts import COUNTED_WORDS
-from genremap.genres import FINE_CODES, GENRES
+from genremap.core.array_types import FloatArray
+from genremap.core.counts import COUNTED_WORDS
+from genremap.core.genres import FINE_CODES, GENRES
 from genremap.modelling.neural_scorer import LAYOUT_FEATURES
-from genremap.utils.array_types import FloatArray
 
 HIDDEN_SIZE = 64
 DILATIONS = (1, 2, 5, 13)  # together, a receptive field of 21 pages on each side

@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 import torch
 
-from genremap.errors import ModelError
+from genremap.core.array_types import FloatArray
+from genremap.core.errors import ModelError
 from genremap.modelling.neural_scorer import ContextScorer, OnnxGraph, WordLayer
 from genremap.training.neural.network import (
     HIDDEN_SIZE,
@@ -19,7 +20,6 @@ from genremap.training.neural.network import (
     Network,
     Standardizer,
 )
-from genremap.utils.array_types import FloatArray
 
 
 def export_ensemble(

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from genremap.core.array_types import FloatArray
 from genremap.training.dataset import LabelledVolume
-from genremap.utils.array_types import FloatArray
 
 # Relative frequency of each dominant genre among partially labelled examples. Biography is
 # oversampled because it is the genre most often confused with fiction.

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genremap.utils.array_types import FloatArray
-from genremap.utils.package_data import get_data_path
-from genremap.volume import Pagination, Record
+from genremap.core.array_types import FloatArray
+from genremap.core.package_data import get_data_path
+from genremap.core.volume import Pagination, Record
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from genremap.errors import ModelError
+from genremap.core.errors import ModelError
 
 
 def create_onnx_session(graph: bytes) -> Any:

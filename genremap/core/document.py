@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
-from genremap.volume import Record
+from genremap.core.volume import Record
 
 # Ends a block whose last word continues after a page break.
 SOFT_HYPHEN = "\xad"

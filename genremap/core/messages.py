@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sized
 from itertools import islice
 from pathlib import Path
 
-from genremap.utils.terminal import escape_control_characters
+from genremap.core.terminal import escape_control_characters
 
 type NoticeCallback = Callable[[str], None]
 

@@ -10,16 +10,10 @@ import numba
 import platformdirs
 from numba.extending import register_jitable
 
-from genremap.utils.compilation_notice import register_compilation_notice
+from genremap.extraction.compilation_notice import register_compilation_notice
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_CALLEE_FILES = (
-    "extraction/*.py",
-    "counts.py",
-    "utils/jit.py",
-    "utils/mask_indices.py",
-    "utils/memory_access.py",
-)
+_CALLEE_FILES = ("extraction/*.py", "core/counts.py")
 
 
 def _get_cache_directory() -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from genremap.errors import OutputError
+from genremap.core.errors import OutputError
 
 # A directory that contains both of these files is a corpus that genremap wrote.
 CORPUS_MAPS, CORPUS_MANIFEST = "maps.tar.gz", "manifest.json"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from numbers import Integral
 from pathlib import Path
 
-from genremap.errors import GenremapError
+from genremap.core.errors import GenremapError
 
 type PathArgument = str | os.PathLike[str]
 type Paths = PathArgument | Iterable[PathArgument]

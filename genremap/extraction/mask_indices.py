@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from genremap.utils.array_types import BoolArray, ByteArray, IntArray
-from genremap.utils.jit import jit_in_place
-from genremap.utils.memory_access import BLOCK_BYTES, load_block, store_vector_sum
+from genremap.core.array_types import BoolArray, ByteArray, IntArray
+from genremap.extraction.jit import jit_in_place
+from genremap.extraction.memory_access import BLOCK_BYTES, load_block, store_vector_sum
 
 # Multiplying by this moves the lowest bit of each of a block's bytes into its highest byte.
 _BIT_GATHERER = np.uint64(0x0102040810204080)

@@ -7,8 +7,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from genremap.utils.array_types import ByteArray
-from genremap.utils.jit import jit_inline
+from genremap.core.array_types import ByteArray
+from genremap.extraction.jit import jit_inline
 
 BLOCK_BYTES = 8
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from genremap.utils.array_types import IntArray
+from genremap.core.array_types import IntArray
 
 _CARRIAGE_RETURN = ord("\r")  # `in` is faster with an integer than with bytes
 

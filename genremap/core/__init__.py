@@ -1,0 +1,1 @@
+"""Shared types, errors and generic helpers that depend on no other genremap package."""

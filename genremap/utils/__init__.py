@@ -1,1 +1,0 @@
-"""Generic helpers that depend on no other genremap package."""
