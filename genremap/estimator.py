@@ -10,9 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from genremap.api.classification import VolumeInput, extract
 from genremap.core.arguments import resolve_job_count
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import FINE_CODES, GENRES, parse_genre_name
-from genremap.io.compression import prefix_input_errors
 from genremap.labels.parser import UNLABELLED, PartialLabels
 from genremap.modelling.prediction import Prediction
 from genremap.modelling.registry import DEFAULT_RECIPE

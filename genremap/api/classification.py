@@ -13,11 +13,10 @@ from genremap.catalogue.normalization import merge_records
 from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import PathArgument, normalize_path
 from genremap.core.counts import PageCounts
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.messages import warn_about_input
 from genremap.extraction.extractor import extract_counts
-from genremap.io.compression import prefix_input_errors
 from genremap.io.csv_reader import is_data_frame
 from genremap.maps.builder import map_volume
 from genremap.maps.volume_map import VolumeMap

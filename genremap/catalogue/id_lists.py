@@ -11,9 +11,9 @@ from genremap.catalogue.id_matching import IdMatches, has_file_extension, match_
 from genremap.catalogue.json_documents import is_json, iter_json_values, iter_volume_rows
 from genremap.catalogue.tabular import convert_to_row, get_row_id, has_id_column
 from genremap.core.arguments import normalize_path
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id, is_hathi_id, is_record_number
-from genremap.io.compression import prefix_input_errors, read_head
+from genremap.io.compression import read_head
 from genremap.io.csv_reader import (
     MAX_HEADER_LINE,
     TableSource,

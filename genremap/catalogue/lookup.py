@@ -21,10 +21,10 @@ from genremap.catalogue.sources import (
     normalize_metadata,
 )
 from genremap.catalogue.tabular import get_row_id, has_id_column
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
 from genremap.core.volume import Record
-from genremap.io.compression import iter_chunks, open_decompressed, prefix_input_errors, read_head
+from genremap.io.compression import iter_chunks, open_decompressed, read_head
 from genremap.io.csv_reader import Row, TableSource, is_data_frame, open_lines, parse_table_rows
 from genremap.io.spreadsheet_reader import is_binary_table
 from genremap.io.text_decoding import decode_text, open_text_stream

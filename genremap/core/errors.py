@@ -1,5 +1,7 @@
 """The exceptions that genremap raises. Each message names the input and the cause."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,3 +51,12 @@ class MissingExtraError(GenremapError):
             f'or pip install ".[{extra}]"\n'
             f"or, from anywhere, pip install {packages}"
         )
+
+
+@contextmanager
+def prefix_input_errors(prefix: object) -> Iterator[None]:
+    """Put `prefix`, usually a file name, before the message of any InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{prefix}: {error}") from error

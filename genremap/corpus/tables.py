@@ -5,9 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.corpus.filtering import Exclusion
-from genremap.io.compression import prefix_input_errors
 from genremap.io.csv_reader import find_header, open_lines
 from genremap.io.csv_writer import unescape_formula, write_csv
 from genremap.maps.collection import MapSummary

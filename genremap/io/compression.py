@@ -116,12 +116,3 @@ def read_head(path: Path, size: int = HEAD_BYTES) -> bytes:
     """Return the first `size` bytes of the decompressed content of `path`."""
     with open_decompressed(path) as stream:
         return stream.read(size)
-
-
-@contextmanager
-def prefix_input_errors(prefix: object) -> Iterator[None]:
-    """Put `prefix`, usually a file name, before the message of any InputError."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{prefix}: {error}") from error

@@ -10,8 +10,8 @@ from itertools import chain, islice, tee
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 from genremap.core.arguments import PathArgument, normalize_path
-from genremap.core.errors import InputError
-from genremap.io.compression import open_decompressed, prefix_input_errors, read_head
+from genremap.core.errors import InputError, prefix_input_errors
+from genremap.io.compression import open_decompressed, read_head
 from genremap.io.limits import MAX_MARKUP_BYTES, check_markup_bytes
 from genremap.io.spreadsheet_reader import is_binary_table, iter_frame_lines, iter_sheets
 from genremap.io.text_decoding import open_text_stream

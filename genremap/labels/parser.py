@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from genremap.core.array_types import IntArray
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import FINE_CODES
 from genremap.core.ids import clean_id
-from genremap.io.compression import prefix_input_errors, read_decompressed
+from genremap.io.compression import read_decompressed
 from genremap.io.limits import MAX_PAGES
 from genremap.io.text_decoding import decode_text
 

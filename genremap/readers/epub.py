@@ -10,9 +10,8 @@ from typing import IO
 from urllib.parse import unquote
 
 from genremap.core.document import Document
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Record, Volume
-from genremap.io.compression import prefix_input_errors
 from genremap.io.limits import check_file_count
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element

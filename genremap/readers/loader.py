@@ -8,10 +8,9 @@ from pathlib import Path
 from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
 from genremap.catalogue.marc import read_sidecar_record
 from genremap.catalogue.normalization import merge_records
-from genremap.core.errors import GenremapError, InputError
+from genremap.core.errors import GenremapError, InputError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.volume import Record
-from genremap.io.compression import prefix_input_errors
 from genremap.io.limits import MAX_ID_BYTES
 from genremap.readers.book_selection import BookFile, iter_books
 from genremap.readers.directory_listing import list_directory

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import filterfalse, islice, pairwise
 
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Pagination, Record, Volume, normalize_newlines
-from genremap.io.compression import iter_chunks, limit_chunks, prefix_input_errors
+from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import check_page_bytes, check_page_count, check_volume_bytes
 from genremap.readers.input_format import FileTree, InputFile, NoPagesError, ensure_utf8
 from genremap.readers.mets_matching import get_mets_pages

@@ -5,9 +5,8 @@ import unicodedata
 from typing import NamedTuple
 
 from genremap.catalogue.tabular import get_first_cell, get_row_id, has_id_column, parse_row_record
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Record
-from genremap.io.compression import prefix_input_errors
 from genremap.io.csv_reader import TableSource, get_source_name, open_lines, parse_table_rows
 from genremap.io.csv_writer import unescape_formula
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from genremap.core.array_types import BoolArray, FloatArray, IntArray
-from genremap.core.errors import InputError
-from genremap.io.compression import prefix_input_errors
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.io.csv_reader import Row, TableSource, get_source_name, open_lines, parse_table_rows
 from genremap.titles.normalization import normalize_category, normalize_title
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from genremap.catalogue.hathifiles import HATHIFILE_COLUMNS, is_hathifile
-from genremap.core.errors import InputError
-from genremap.io.compression import prefix_input_errors, read_head
+from genremap.core.errors import InputError, prefix_input_errors
+from genremap.io.compression import read_head
 from genremap.io.csv_reader import normalize_column_name, open_lines, parse_table_cells
 
 _TABLE_EXTENSIONS = (

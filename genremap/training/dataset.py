@@ -9,11 +9,11 @@ from joblib import Parallel, delayed
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.array_types import BoolArray, IntArray
 from genremap.core.counts import PageCounts
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import GENRE_OF_FINE, GENRES
 from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
-from genremap.io.compression import prefix_input_errors, read_decompressed
+from genremap.io.compression import read_decompressed
 from genremap.labels.discovery import LabelSource, find_labelled_sources, is_tei_source
 from genremap.labels.parser import (
     PartialLabels,

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from genremap.core.array_types import FloatArray
-from genremap.core.errors import InputError
-from genremap.io.compression import prefix_input_errors
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.io.csv_reader import open_lines
 
 _MAX_WORDS = 400_000  # GloVe files are sorted by descending frequency
