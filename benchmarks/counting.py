@@ -11,7 +11,7 @@ import numpy as np
 import genremap
 from genremap.core.counts import STRUCTURE, WORD_CLASSES
 from genremap.modelling.registry import RECIPES
-from genremap.readers.loader import find_sources
+from genremap.sources.loader import find_sources
 
 
 def load_count_pairs(data):

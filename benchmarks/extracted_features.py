@@ -25,7 +25,7 @@ from genremap.core.counts import STRUCTURE
 from genremap.core.genres import BROAD_OF
 from genremap.maps.serialization import encode_map
 from genremap.modelling.model import Model
-from genremap.readers.loader import find_sources
+from genremap.sources.loader import find_sources
 
 
 def measure_cpu_seconds(function: Callable[[Path], object], files: list[Path]) -> float:

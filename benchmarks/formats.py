@@ -20,7 +20,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import genremap
-from genremap.readers.loader import find_sources, read_source
+from genremap.sources.loader import find_sources, read_source
 
 ROUND_COUNT = 5
 PDF_BOOK_COUNT = 4

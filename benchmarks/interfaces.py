@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 import genremap
 from genremap import titles
 from genremap.core.ids import clean_id, get_stubbytree_directory
-from genremap.readers.loader import find_sources, read_source
+from genremap.sources.loader import find_sources, read_source
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from factories import books as book_factory

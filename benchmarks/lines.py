@@ -24,7 +24,7 @@ from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import DRAMA, FOOTNOTE, LINE_TYPES, PROSE, RUNNING_HEADER, VERSE
 from genremap.lines.model import load_line_model
 from genremap.lines.selection import KEPT, TEXT_TYPE_BY_GENRE, find_dropped_types
-from genremap.readers.loader import find_sources, read_source
+from genremap.sources.loader import find_sources, read_source
 
 ANNOTATED_EDITION = "000004929574"
 GENRE_BY_TYPE = {PROSE: "nonfiction", VERSE: "poetry", DRAMA: "drama"}

@@ -20,7 +20,7 @@ import genremap
 from genremap.corpus.matrix_files import write_matrix
 from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.extraction.term_counts import count_terms
-from genremap.readers.loader import find_sources, read_source
+from genremap.sources.loader import find_sources, read_source
 
 
 def main(books: Path, volumes: int) -> None:

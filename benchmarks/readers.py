@@ -18,7 +18,7 @@ import deflate
 import indexed_bzip2
 from lxml import etree
 
-from genremap.readers.loader import read_content
+from genremap.sources.loader import read_content
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from factories.volumes import build_djvu, build_hocr

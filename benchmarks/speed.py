@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 import genremap
 from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT
-from genremap.readers.loader import find_sources, read_source
+from genremap.sources.loader import find_sources, read_source
 from genremap.training.dataset import load_labelled_volumes
 from genremap.training.folds import assign_folds
 

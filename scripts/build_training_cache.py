@@ -26,10 +26,10 @@ from genremap.extraction.extractor import extract_counts
 from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.csv_reader import Row, read_table
 from genremap.io.table_writer import write_table
+from genremap.layout.text_structure import parse_text
 from genremap.readers.binary_counts import encode_binary_counts
 from genremap.readers.epub import parse_epub
 from genremap.readers.tei import parse_tei
-from genremap.readers.text_structure import parse_text
 from genremap.training.markup_targets import convert_markup, render_for_training
 from genremap.training.page_targets import format_targets
 

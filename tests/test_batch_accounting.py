@@ -12,7 +12,7 @@ from genremap.batch.source_log import SourceLog
 from genremap.batch.volume_similarity import is_same_volume
 from genremap.core.errors import Failure
 from genremap.core.messages import InputWarning
-from genremap.readers.source import Skipped
+from genremap.sources.source import Skipped
 
 
 @pytest.fixture

@@ -27,8 +27,8 @@ from factories.volumes import (
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination
 from genremap.io.limits import MAX_PAGE_BYTES, MAX_PAGES, MAX_VOLUME_BYTES
-from genremap.readers import zip_archive
-from genremap.readers.loader import Source, read_content, read_source
+from genremap.sources import zip_archive
+from genremap.sources.loader import Source, read_content, read_source
 
 AUXILIARY_FILES = {
     "notes.txt": "x",

@@ -17,12 +17,12 @@ from factories.volumes import read_volume, write_file
 from genremap.core.document import BlockType, DivisionKind, Part
 from genremap.core.errors import InputError
 from genremap.core.volume import Record
+from genremap.layout.text_structure import parse_text
 from genremap.readers import markup_parsing, pdf
 from genremap.readers.epub import read_epub
 from genremap.readers.html_book import find_skip_reason, is_html, parse_html, read_html
 from genremap.readers.input_format import InputFile
 from genremap.readers.tei import is_tei, parse_tei, read_tei
-from genremap.readers.text_structure import parse_text
 
 READERS = {"xml": read_tei, "epub": read_epub, "html": read_html, "pdf": pdf.read_pdf}
 STORY = build_chapters()

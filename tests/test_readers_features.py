@@ -27,8 +27,8 @@ from genremap.core.counts import (
 )
 from genremap.core.volume import Record
 from genremap.io.limits import MAX_PAGES
-from genremap.readers.loader import read_content
 from genremap.readers.page_counts import format_page_counts
+from genremap.sources.loader import read_content
 
 PAGES = [
     "“I'll go,” said Mary's FRIEND (in London) — “and you?”\n\nWe don't know. I'm sure we can't!\n",

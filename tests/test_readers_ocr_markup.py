@@ -23,7 +23,7 @@ from genremap.core.counts import WORD_COLUMN
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination
 from genremap.io.limits import MAX_MARKUP_BYTES
-from genremap.readers.loader import read_content
+from genremap.sources.loader import read_content
 
 
 @pytest.mark.parametrize(

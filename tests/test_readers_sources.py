@@ -33,9 +33,9 @@ import genremap
 from genremap.core.errors import GenremapError
 from genremap.core.ids import clean_id, get_pairtree_directory, get_stubbytree_directory
 from genremap.io.limits import MAX_DIRECTORY_DEPTH
-from genremap.readers.directory_listing import list_directory
-from genremap.readers.discovery import SearchOptions, select_directory_pages
-from genremap.readers.loader import Skipped, Source, discover_inputs, find_sources, read_source
+from genremap.sources.directory_listing import list_directory
+from genremap.sources.discovery import SearchOptions, select_directory_pages
+from genremap.sources.loader import Skipped, Source, discover_inputs, find_sources, read_source
 
 PAGED_BOOK = "\f".join(PAGES)
 LINE = "A line of a book that has no page breaks.\n"
@@ -389,7 +389,7 @@ def test_search_retains_nothing_for_each_volume(tmp_path):
 
 def test_search_imports_no_heavy_library():
     libraries = "{'numba', 'pandas', 'sklearn', 'lxml', 'pymarc'}"
-    code = f"import sys, genremap.readers.loader; assert not {libraries} & set(sys.modules)"
+    code = f"import sys, genremap.sources.loader; assert not {libraries} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

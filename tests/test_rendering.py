@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from genremap.core.document import Block, BlockType, Document, remove_page_breaks
 from genremap.core.volume import Record
-from genremap.readers.text_structure import parse_text
-from genremap.readers.typesetting import wrap_text
+from genremap.layout.text_structure import parse_text
+from genremap.layout.typesetting import wrap_text
 from genremap.training.rendering import render_document
 from genremap.training.rendering_style import sample_style
 

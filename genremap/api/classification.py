@@ -21,9 +21,9 @@ from genremap.io.csv_reader import is_data_frame
 from genremap.maps.builder import map_volume
 from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.model import Model, load_model
-from genremap.readers.loader import Content, Skipped, discover_inputs, read_source
 from genremap.readers.plain_text import build_volume_from_pages
-from genremap.readers.source import NumberedFiles
+from genremap.sources.loader import Content, Skipped, discover_inputs, read_source
+from genremap.sources.source import NumberedFiles
 
 type VolumeInput = PathArgument | Iterable[str] | Content
 type VolumeList = Iterable[os.PathLike[str] | Content | list[str]]

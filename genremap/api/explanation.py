@@ -8,7 +8,7 @@ from genremap.catalogue.sources import Metadata
 from genremap.core.errors import InputError
 from genremap.modelling.explanation import Explanation, compute_feature_effects, explain_page
 from genremap.modelling.model import Model, load_model
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 
 if TYPE_CHECKING:
     import pandas as pd

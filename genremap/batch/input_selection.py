@@ -16,8 +16,8 @@ from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import Failure, GenremapError, InputError
 from genremap.core.ids import clean_id, get_dollar_variant
 from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
-from genremap.readers.loader import Skipped, Source, discover_inputs
-from genremap.readers.source import NumberedFiles
+from genremap.sources.loader import Skipped, Source, discover_inputs
+from genremap.sources.source import NumberedFiles
 
 type Shard = tuple[int, int]  # index and count. Job arrays count from 0 or 1, so N/N is 0/N.
 

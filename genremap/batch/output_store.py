@@ -49,8 +49,8 @@ def parse_map_profile(content: bytes) -> VolumeProfile | None:
 def parse_counts_profile(content: bytes) -> VolumeProfile | None:
     """Return the profile in a .pg.tsv file, or None if genremap did not write `content`."""
     from genremap.core.counts import PageCounts
-    from genremap.readers.loader import read_content
     from genremap.readers.page_counts import format_page_counts
+    from genremap.sources.loader import read_content
 
     try:
         counts = read_content("volume.pg.tsv", content)

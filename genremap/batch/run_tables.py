@@ -17,7 +17,7 @@ from genremap.io.csv_reader import open_lines
 from genremap.io.csv_writer import unescape_formula
 from genremap.io.output_guard import check_output_file, create_table_format, is_replaceable
 from genremap.io.table_writer import write_table
-from genremap.readers.loader import Skipped
+from genremap.sources.loader import Skipped
 
 _COLUMNS = {"failures": ["id", "path", "cause"], "skipped": ["path", "files", "reason"]}
 _FORMATS = {

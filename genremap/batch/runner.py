@@ -35,7 +35,7 @@ from genremap.core.messages import NoticeCallback
 from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.atomic_write import remove_partial_files
 from genremap.io.output_guard import check_output_directory
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 
 if TYPE_CHECKING:
     from genremap.maps.volume_map import VolumeMap

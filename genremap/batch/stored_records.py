@@ -5,7 +5,7 @@ from pathlib import Path
 
 from genremap.batch.output_store import OutputLayout
 from genremap.catalogue.normalization import merge_records
-from genremap.readers.loader import Content
+from genremap.sources.loader import Content
 
 
 def restore_stored_record(layout: OutputLayout, volume: Content, source_path: Path) -> Content:

@@ -8,7 +8,7 @@ from genremap.catalogue.report import CatalogueReport
 from genremap.core.errors import Failure
 from genremap.core.messages import format_examples
 from genremap.core.terminal import escape_control_characters
-from genremap.readers.loader import Skipped
+from genremap.sources.loader import Skipped
 
 
 @dataclass(repr=False)

@@ -11,7 +11,7 @@ from genremap.batch.output_store import EncodedOutput, OutputLayout, parse_map_p
 from genremap.core.errors import Failure, InputError, ModelError
 from genremap.core.volume import Volume
 from genremap.modelling.registry import resolve_model_path
-from genremap.readers.loader import Content, Skipped, Source, read_source
+from genremap.sources.loader import Content, Skipped, Source, read_source
 
 if TYPE_CHECKING:
     from genremap.modelling.model import Model
@@ -82,9 +82,9 @@ def update_volume_map(
     model_file: Path, layout: OutputLayout, volume: Content
 ) -> EncodedOutput | None:
     """Return the map of `volume`, or None if its map in `layout` is up to date."""
+    from genremap.layout.text_cutting import restore_stored_pages
     from genremap.maps.builder import is_up_to_date
     from genremap.modelling.model import load_model
-    from genremap.readers.text_cutting import restore_stored_pages
 
     path = layout.get_path(volume.id)
     if not path.is_file():

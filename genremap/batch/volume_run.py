@@ -14,7 +14,7 @@ from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import Failure, InputError
 from genremap.core.messages import NoticeCallback, warn_about_input
 from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.readers.loader import Skipped, Source
+from genremap.sources.loader import Skipped, Source
 
 
 def run_volume_task[Value](

@@ -8,7 +8,7 @@ from genremap.core.errors import Failure
 from genremap.core.terminal import escape_control_characters
 
 if TYPE_CHECKING:
-    from genremap.readers.source import Skipped
+    from genremap.sources.source import Skipped
 
 EXIT_PARTIAL_FAILURE = 1
 

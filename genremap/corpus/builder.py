@@ -44,7 +44,7 @@ from genremap.lines.line_types import parse_line_types
 from genremap.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.maps.genre_names import resolve_genre
 from genremap.maps.loader import MapInputs, normalize_map_inputs
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 
 
 def build_corpus(

@@ -8,10 +8,10 @@ import numpy as np
 from genremap.core.counts import COUNTED_WORDS, PageCounts
 from genremap.core.errors import Failure, InputError
 from genremap.core.volume import TokenCounts, Volume
+from genremap.layout.text_cutting import restore_stored_pages
 from genremap.maps.genre_names import get_broad_genre
 from genremap.maps.volume_map import VolumeMap
-from genremap.readers.loader import Content, Source, read_source
-from genremap.readers.text_cutting import restore_stored_pages
+from genremap.sources.loader import Content, Source, read_source
 
 type PageContent = str | dict[str, int]  # text, or counts by token
 

@@ -9,8 +9,8 @@ from typing import get_args
 from genremap.core.errors import InputError
 from genremap.core.ids import is_hathi_id
 from genremap.maps.collection import MapSummary
-from genremap.readers.loader import Source, find_sources, read_source
-from genremap.readers.source import NumberedFiles
+from genremap.sources.loader import Source, find_sources, read_source
+from genremap.sources.source import NumberedFiles
 
 
 def locate_sources(

@@ -17,7 +17,7 @@ from genremap.corpus.page_extraction import (
 from genremap.maps.collection import MapSummary
 from genremap.maps.loader import MapSource, StoredMap, stream_maps
 from genremap.maps.volume_map import VolumeMap
-from genremap.readers.loader import Source
+from genremap.sources.loader import Source
 
 
 @dataclass(frozen=True)

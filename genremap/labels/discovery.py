@@ -14,8 +14,8 @@ from genremap.core.ids import PAIRTREE_ROOT, clean_id
 from genremap.io.compression import read_head
 from genremap.io.csv_reader import Row, read_table
 from genremap.labels.parser import find_label_files, is_label_file
-from genremap.readers.loader import Source, find_sources
 from genremap.readers.tei import is_tei
+from genremap.sources.loader import Source, find_sources
 
 _TABLE_FILENAMES = ("labels.tsv", "labels.csv", "labels.xlsx")
 _LABEL_COLUMNS = ("genre", "prose_genre", "poem_sequences", "page_labels")

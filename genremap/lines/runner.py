@@ -20,7 +20,7 @@ from genremap.io.output_guard import check_output_file, create_table_format, rec
 from genremap.lines.line_types import parse_line_types
 from genremap.lines.model import LineModel, load_line_model
 from genremap.lines.table import LINE_SCHEMA, build_line_batch
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 
 LINE_TABLE = create_table_format("a table of lines", LINE_SCHEMA.names.__eq__)
 

@@ -14,7 +14,7 @@ from genremap.core.volume import Volume
 from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import LINE_TYPES, parse_line_types
 from genremap.lines.model import LineModel
-from genremap.readers.loader import Content
+from genremap.sources.loader import Content
 
 if TYPE_CHECKING:
     import pandas as pd

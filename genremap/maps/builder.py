@@ -12,7 +12,7 @@ from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.confidence_features import OVERALL, compute_confidence_features
 from genremap.modelling.language_check import get_out_of_scope_reason
 from genremap.modelling.model import Model
-from genremap.readers.loader import Content
+from genremap.sources.loader import Content
 
 _CODES = np.array(GENRES, object)
 

@@ -1,1 +1,1 @@
-"""Finding volumes under input paths, and reading each input format."""
+"""Reading each input format."""

@@ -15,7 +15,8 @@ from genremap.core.volume import Record, Volume
 from genremap.io.limits import check_file_count
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element
-from genremap.readers.document_volume import build_volume
+from genremap.layout.document_volume import build_volume
+from genremap.layout.title_page import find_year
 from genremap.readers.html_book import HtmlWalker
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
@@ -26,7 +27,6 @@ from genremap.readers.markup_parsing import (
     parse_html_tree,
     parse_xml,
 )
-from genremap.readers.title_page import find_year
 
 _ENCRYPTION_PATH = "META-INF/encryption.xml"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)

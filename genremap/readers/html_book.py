@@ -10,8 +10,16 @@ from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element
-from genremap.readers.block_builder import BlockBuilder, Context
-from genremap.readers.document_volume import build_volume
+from genremap.layout.block_builder import BlockBuilder, Context
+from genremap.layout.document_volume import build_volume
+from genremap.layout.text_structure import (
+    infer_block_type,
+    infer_structure,
+    is_running_verse,
+    mark_boilerplate,
+    parse_paragraphs,
+)
+from genremap.layout.title_page import complete_record, find_year
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
     check_document_size,
@@ -21,14 +29,6 @@ from genremap.readers.markup_parsing import (
     parse_html_tree,
     read_markup,
 )
-from genremap.readers.text_structure import (
-    infer_block_type,
-    infer_structure,
-    is_running_verse,
-    mark_boilerplate,
-    parse_paragraphs,
-)
-from genremap.readers.title_page import complete_record, find_year
 
 _MAX_ROW_LENGTH = 200  # a longer table row lays out running text
 _SKIPPED_TAGS = {"head", "script", "style", "template", "svg", "rt", "rp", "select", "button"}

@@ -10,14 +10,14 @@ from genremap.core.volume import Pagination, Volume, normalize_newlines
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count
 from genremap.io.text_decoding import transcode_to_utf8
-from genremap.readers.gutenberg import mentions_gutenberg
-from genremap.readers.page_cutting import MAX_PAGE_LENGTH
-from genremap.readers.text_cutting import (
+from genremap.layout.gutenberg import mentions_gutenberg
+from genremap.layout.page_cutting import MAX_PAGE_LENGTH
+from genremap.layout.text_cutting import (
     MAX_SCANNED_PAGE_BYTES,
     cut_unpaged_text,
     split_oversized_pages,
 )
-from genremap.readers.text_structure import parse_gutenberg_record
+from genremap.layout.text_structure import parse_gutenberg_record
 
 # Each pattern starts with a literal, which is found many times faster than the start of a line.
 _HATHI_MARKER = re.compile(rb"## p\. (?<![^\n\f]## p\. )(.{0,40}?) ?\(#([0-9]{1,8})\) #+ *\n?\n?")

@@ -18,8 +18,9 @@ from genremap.core.document import (
 from genremap.core.errors import InputError
 from genremap.core.volume import Record, Volume
 from genremap.io.xml_stream import Element
-from genremap.readers.block_builder import BlockBuilder, Context
-from genremap.readers.document_volume import build_volume
+from genremap.layout.block_builder import BlockBuilder, Context
+from genremap.layout.document_volume import build_volume
+from genremap.layout.title_page import complete_record, find_year
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
     find_root_name,
@@ -30,7 +31,6 @@ from genremap.readers.markup_parsing import (
     parse_xml,
     read_markup,
 )
-from genremap.readers.title_page import complete_record, find_year
 
 _ROOT_NAMES = {"tei", "tei.2", "teicorpus", "teicorpus.2", "ets", "eebo"}
 _HEADER_NAMES = {"teiheader", "header"}

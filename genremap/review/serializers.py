@@ -11,9 +11,9 @@ from genremap.core.genres import TO_BROAD
 from genremap.core.volume import Volume
 from genremap.modelling.explanation import explain_page
 from genremap.modelling.model import Model
-from genremap.readers.loader import Content
 from genremap.review.feature_descriptions import describe_feature
 from genremap.review.volume_repository import OpenVolume
+from genremap.sources.loader import Content
 
 type PageContent = str | list[tuple[str, int]]
 

@@ -17,9 +17,9 @@ from genremap.core.errors import GenremapError
 from genremap.io.output_guard import check_output_directory
 from genremap.labels.store import LabelStore
 from genremap.modelling.model import Model, load_model
-from genremap.readers.source import NumberedFiles
 from genremap.review.app import create_app
 from genremap.review.volume_repository import VolumeRepository
+from genremap.sources.source import NumberedFiles
 
 _LOOPBACK_ADDRESS = "127.0.0.1"
 _SHUTDOWN_POLL_SECONDS = 0.05

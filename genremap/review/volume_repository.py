@@ -16,13 +16,13 @@ from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
 from genremap.io.atomic_write import remove_partial_files, write_bytes_atomically
 from genremap.labels.store import LabelStore
+from genremap.layout.text_cutting import restore_stored_pages
 from genremap.maps.builder import map_volume
 from genremap.maps.collection import MapSummary
 from genremap.maps.serialization import encode_map, find_map_files, read_map
 from genremap.maps.volume_map import VolumeMap
 from genremap.modelling.model import Model
-from genremap.readers.loader import Content, Skipped, Source
-from genremap.readers.text_cutting import restore_stored_pages
+from genremap.sources.loader import Content, Skipped, Source
 
 # A hidden name, so that no command reads the cached maps as volumes or labels.
 _CACHE_DIRECTORY = ".maps"

@@ -15,7 +15,7 @@ from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.csv_writer import escape_formula
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 from genremap.tags.model import TagModel, load_model
 from genremap.tags.tag_table import ID_COLUMN
 from genremap.tags.volume_terms import iter_volume_terms

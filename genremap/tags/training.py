@@ -23,7 +23,7 @@ from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.csv_reader import TableSource
 from genremap.io.output_guard import check_output_file
 from genremap.maps.genre_names import resolve_genre
-from genremap.readers.source import NumberedFiles
+from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag
 from genremap.tags.model import TAG_MODEL_FORMAT, TagModel

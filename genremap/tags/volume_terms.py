@@ -15,7 +15,7 @@ from genremap.corpus.page_extraction import ExtractionSettings, extract_pages
 from genremap.extraction.extractor import extract_counts
 from genremap.maps.builder import map_volume
 from genremap.modelling.model import load_model
-from genremap.readers.loader import Content
+from genremap.sources.loader import Content
 
 # Without a genre, only running headers and footnotes are removed from the pages.
 _BODY_SETTINGS = ExtractionSettings("nonfiction", frozenset({"verse", "drama", "other"}), True)

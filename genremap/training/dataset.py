@@ -22,9 +22,9 @@ from genremap.labels.parser import (
     read_partial_labels,
 )
 from genremap.labels.store import read_stored_fingerprint
-from genremap.readers.loader import Source, read_source
+from genremap.layout.text_cutting import restore_stored_pages
 from genremap.readers.tei import parse_tei
-from genremap.readers.text_cutting import restore_stored_pages
+from genremap.sources.loader import Source, read_source
 from genremap.training.markup_targets import convert_markup, render_for_training
 from genremap.training.page_targets import (
     convert_partial_labels,

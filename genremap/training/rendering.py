@@ -18,7 +18,7 @@ from genremap.core.document import (
     remove_page_breaks,
 )
 from genremap.core.volume import Volume
-from genremap.readers.typesetting import Page, typeset_blocks, wrap_text
+from genremap.layout.typesetting import Page, typeset_blocks, wrap_text
 from genremap.training.rendering_noise import (
     add_ocr_errors,
     generate_leaf,

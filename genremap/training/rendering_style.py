@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genremap.readers.typesetting import Layout
+from genremap.layout.typesetting import Layout
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from xml.sax.saxutils import escape, quoteattr
 import pytest
 
 from genremap.core.errors import InputError
-from genremap.readers.loader import Skipped, discover_inputs, find_sources, read_source
+from genremap.sources.loader import Skipped, discover_inputs, find_sources, read_source
 
 PAGES = ["THE TITLE\n", "", "It was a “dark” night;\nthe café & inn were shut.\n", "The end.\n"]
 

@@ -5,6 +5,7 @@ import re
 from itertools import batched, groupby, pairwise
 from operator import attrgetter
 
+from genremap.layout.typesetting import wrap_text
 from genremap.lines.line_types import (
     DRAMA,
     FOOTNOTE,
@@ -17,7 +18,6 @@ from genremap.lines.line_types import (
 )
 from genremap.lines.training.labelled_text import LabelledText, Line, Page
 from genremap.lines.training.sampling import TextPool, sample_roman_numeral
-from genremap.readers.typesetting import wrap_text
 
 _HEADER, _NOTE, _OTHER = map(build_type_mask, (RUNNING_HEADER, FOOTNOTE, OTHER))
 _HEADING, _PROSE = map(build_type_mask, (HEADING, PROSE))

@@ -20,9 +20,9 @@ from genremap.lines.training.labelled_text import LabelledText
 from genremap.lines.training.rendered_examples import render_excerpts
 from genremap.lines.training.sampling import TextPool
 from genremap.readers.input_format import InputFile
-from genremap.readers.loader import Source, find_sources, read_source
 from genremap.readers.markup_parsing import read_markup
 from genremap.readers.tei import parse_tei
+from genremap.sources.loader import Source, find_sources, read_source
 
 LINE_MODEL = create_model_format("a line model", "line_types")
 

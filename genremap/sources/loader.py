@@ -12,24 +12,24 @@ from genremap.core.errors import GenremapError, InputError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.volume import Record
 from genremap.io.limits import MAX_ID_BYTES
-from genremap.readers.book_selection import BookFile, iter_books
-from genremap.readers.directory_listing import list_directory
-from genremap.readers.discovery import (
+from genremap.readers.input_format import Content as Content
+from genremap.readers.input_format import FileTree, InputFile, ensure_utf8
+from genremap.sources.book_selection import BookFile, iter_books
+from genremap.sources.directory_listing import list_directory
+from genremap.sources.discovery import (
     SearchOptions,
     create_file_source,
     search_directory,
     select_directory_pages,
 )
-from genremap.readers.input_format import Content as Content
-from genremap.readers.input_format import FileTree, InputFile, ensure_utf8
-from genremap.readers.mets import find_sidecar
-from genremap.readers.page_files import read_paged_volume
-from genremap.readers.page_selection import select_pages
-from genremap.readers.registry import describe_mismatch, detect_format, split_name
-from genremap.readers.source import NUMBERED_FILE_MODES, NumberedFiles
-from genremap.readers.source import Skipped as Skipped
-from genremap.readers.source import Source as Source
-from genremap.readers.volume_ids import infer_directory_id
+from genremap.sources.mets import find_sidecar
+from genremap.sources.page_files import read_paged_volume
+from genremap.sources.page_selection import select_pages
+from genremap.sources.registry import describe_mismatch, detect_format, split_name
+from genremap.sources.source import NUMBERED_FILE_MODES, NumberedFiles
+from genremap.sources.source import Skipped as Skipped
+from genremap.sources.source import Source as Source
+from genremap.sources.volume_ids import infer_directory_id
 
 type SkipCallback = Callable[[Skipped], None]
 

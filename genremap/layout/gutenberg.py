@@ -3,7 +3,7 @@
 import re
 
 from genremap.core.volume import Record
-from genremap.readers.title_page import find_year
+from genremap.layout.title_page import find_year
 
 # The longest header, which includes the "small print", has about 20,000 characters.
 _MAX_HEADER_LENGTH = 40_000

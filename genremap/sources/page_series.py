@@ -7,9 +7,9 @@ from functools import lru_cache
 from itertools import groupby, pairwise, repeat
 
 from genremap.core.errors import InputError
-from genremap.readers.auxiliary_files import is_auxiliary_name, is_hidden
 from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
-from genremap.readers.registry import detect_format, split_name
+from genremap.sources.auxiliary_files import is_auxiliary_name, is_hidden
+from genremap.sources.registry import detect_format, split_name
 
 MAX_PAGE_NUMBER = 999_999  # larger numbers are barcodes, dates or database keys
 CHAPTER_LABELS = frozenset(("chapter", "chap", "ch", "part", "section", "act", "scene", "canto"))

@@ -8,8 +8,8 @@ from itertools import accumulate, groupby
 from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
 from genremap.core.volume import Record
 from genremap.io.text_decoding import decode_text
-from genremap.readers.gutenberg import find_boilerplate, parse_header
-from genremap.readers.title_page import complete_record
+from genremap.layout.gutenberg import find_boilerplate, parse_header
+from genremap.layout.title_page import complete_record
 
 _MAX_HEADING_LENGTH = 150
 _MIN_FULL_LINE_LENGTH = 55  # a shorter line of hard-wrapped text was broken on purpose

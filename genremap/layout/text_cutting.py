@@ -11,13 +11,13 @@ from genremap.core.document import Division, DivisionKind
 from genremap.core.ids import is_hathi_id
 from genremap.core.volume import Pagination, Volume, compute_fingerprint
 from genremap.io.limits import check_page_bytes, check_page_count
-from genremap.readers.gutenberg import mentions_gutenberg
-from genremap.readers.page_cutting import (
+from genremap.layout.gutenberg import mentions_gutenberg
+from genremap.layout.page_cutting import (
     MAX_PAGE_LENGTH,
     choose_page_starts,
     find_sentence_starts,
 )
-from genremap.readers.text_structure import is_heading, split_at_boilerplate
+from genremap.layout.text_structure import is_heading, split_at_boilerplate
 
 # A piece is about as long as a page of the labelled volumes: 1,800 bytes, or 40 short lines.
 PIECE_BYTES = 1_800

@@ -10,15 +10,15 @@ from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
 from genremap.core.errors import InputError
 from genremap.core.ids import clean_id
 from genremap.io.compression import HEAD_BYTES
-from genremap.readers.auxiliary_files import find_routine_reason, is_auxiliary_name, is_own_output
+from genremap.layout.page_cutting import MAX_PAGE_LENGTH
 from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
-from genremap.readers.page_cutting import MAX_PAGE_LENGTH
-from genremap.readers.page_selection import PageSelection
-from genremap.readers.page_series import strip_format_directory
 from genremap.readers.plain_text import has_page_breaks
-from genremap.readers.registry import describe_mismatch, detect_format, split_name
-from genremap.readers.series_rules import is_library_id
-from genremap.readers.source import DUPLICATE_PAGE_FILES, OWN_OUTPUTS, Skipped
+from genremap.sources.auxiliary_files import find_routine_reason, is_auxiliary_name, is_own_output
+from genremap.sources.page_selection import PageSelection
+from genremap.sources.page_series import strip_format_directory
+from genremap.sources.registry import describe_mismatch, detect_format, split_name
+from genremap.sources.series_rules import is_library_id
+from genremap.sources.source import DUPLICATE_PAGE_FILES, OWN_OUTPUTS, Skipped
 
 _WHOLE_TEXT_STEM = re.compile(r"(?:whole|full|all|combined|merged)(?:[-_ ]?(?:text|book))?", re.I)
 

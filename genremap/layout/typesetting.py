@@ -14,7 +14,7 @@ from genremap.core.document import (
     BlockType,
     DivisionKind,
 )
-from genremap.readers.page_cutting import MAX_PAGE_LENGTH, choose_page_starts, find_sentence_starts
+from genremap.layout.page_cutting import MAX_PAGE_LENGTH, choose_page_starts, find_sentence_starts
 
 NO_BLOCK = -1  # the block index of a blank line
 

@@ -10,13 +10,13 @@ from statistics import median
 
 from genremap.core.errors import InputError
 from genremap.core.ids import is_hathi_id
-from genremap.readers.gutenberg import mentions_gutenberg
+from genremap.layout.gutenberg import mentions_gutenberg
+from genremap.layout.page_cutting import MAX_PAGE_LENGTH
+from genremap.layout.text_cutting import MAX_SCANNED_PAGE_BYTES
 from genremap.readers.input_format import FileTree, ensure_utf8
-from genremap.readers.page_cutting import MAX_PAGE_LENGTH
-from genremap.readers.page_series import CHAPTER_LABELS, MAX_PAGE_NUMBER, PAGE_LABELS, PageSeries
 from genremap.readers.plain_text import has_page_breaks
-from genremap.readers.registry import split_name
-from genremap.readers.text_cutting import MAX_SCANNED_PAGE_BYTES
+from genremap.sources.page_series import CHAPTER_LABELS, MAX_PAGE_NUMBER, PAGE_LABELS, PageSeries
+from genremap.sources.registry import split_name
 
 _MIN_DENSE_PAGE_COUNT = 20
 _MARKUP_SAMPLE_BYTES = 1 << 20

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from genremap.io.limits import MAX_TAR_BYTES, check_file_count, check_volume_bytes
 from genremap.io.tar_stream import iter_tar_files
-from genremap.readers.auxiliary_files import find_routine_reason
 from genremap.readers.input_format import FileTree, InputFile, InputFormat
+from genremap.sources.auxiliary_files import find_routine_reason
 
 _LEADING_SEPARATORS = re.compile(r"^(?:\.?/)+")
 

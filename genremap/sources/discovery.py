@@ -15,15 +15,15 @@ from genremap.core.ids import (
     is_hathi_id,
 )
 from genremap.io.limits import MAX_DIRECTORY_DEPTH
-from genremap.readers.auxiliary_files import find_package_error, is_corpus_directory
-from genremap.readers.book_selection import BookFile, iter_books
-from genremap.readers.directory_listing import list_directory
 from genremap.readers.input_format import FileTree, InputFormat
-from genremap.readers.mets import find_sidecar
-from genremap.readers.page_selection import PageSelection, select_pages
-from genremap.readers.registry import split_name
-from genremap.readers.source import DERIVED_FILES, OWN_OUTPUTS, NumberedFiles, Skipped, Source
-from genremap.readers.volume_ids import infer_directory_id, infer_file_id
+from genremap.sources.auxiliary_files import find_package_error, is_corpus_directory
+from genremap.sources.book_selection import BookFile, iter_books
+from genremap.sources.directory_listing import list_directory
+from genremap.sources.mets import find_sidecar
+from genremap.sources.page_selection import PageSelection, select_pages
+from genremap.sources.registry import split_name
+from genremap.sources.source import DERIVED_FILES, OWN_OUTPUTS, NumberedFiles, Skipped, Source
+from genremap.sources.volume_ids import infer_directory_id, infer_file_id
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
+from genremap.layout.text_cutting import PIECE_BYTES
 from genremap.readers.plain_text import has_page_breaks
-from genremap.readers.source import HIDDEN_FILES, IMAGES, OWN_OUTPUTS
-from genremap.readers.text_cutting import PIECE_BYTES
+from genremap.sources.source import HIDDEN_FILES, IMAGES, OWN_OUTPUTS
 
 _HIDDEN_PATH = re.compile(
     r"(?:^|/)(?:\.+[^./]|~\$|(?:__MACOSX|@eaDir|Thumbs\.db|desktop\.ini)(?:/|$))", re.I

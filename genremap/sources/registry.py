@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from genremap.readers.alto import ALTO_FORMAT
-from genremap.readers.auxiliary_files import find_text_skip_reason
 from genremap.readers.binary_counts import BINARY_COUNTS_FORMAT
 from genremap.readers.djvu import DJVU_FORMAT
 from genremap.readers.epub import EPUB_FORMAT
@@ -17,9 +16,10 @@ from genremap.readers.page_counts import PAGE_COUNTS_FORMAT
 from genremap.readers.page_xml import PAGE_XML_FORMAT
 from genremap.readers.pdf import PDF_FORMAT
 from genremap.readers.plain_text import parse_text_volume
-from genremap.readers.tar_archive import TAR_FORMAT
 from genremap.readers.tei import TEI_FORMAT
-from genremap.readers.zip_archive import ZIP_FORMAT
+from genremap.sources.auxiliary_files import find_text_skip_reason
+from genremap.sources.tar_archive import TAR_FORMAT
+from genremap.sources.zip_archive import ZIP_FORMAT
 
 TEXT_FORMAT = InputFormat(
     name="plain text",

@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 from genremap.core.errors import InputError
 from genremap.core.volume import Record
 from genremap.io.limits import check_markup_bytes
-from genremap.readers.auxiliary_files import find_routine_reason
 from genremap.readers.input_format import FileTree, InputFile, ensure_utf8
-from genremap.readers.mets import METS_SUFFIX, SIDECAR_SUFFIX, Mets, MetsPage, is_mets, parse_mets
-from genremap.readers.page_series import PageSeries, detect_part_format
-from genremap.readers.registry import split_name
+from genremap.sources.auxiliary_files import find_routine_reason
+from genremap.sources.mets import METS_SUFFIX, SIDECAR_SUFFIX, Mets, MetsPage, is_mets, parse_mets
+from genremap.sources.page_series import PageSeries, detect_part_format
+from genremap.sources.registry import split_name
 
 
 @dataclass

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from genremap.core.ids import clean_id, is_hathi_id
-from genremap.readers.auxiliary_files import is_hidden
 from genremap.readers.input_format import FileTree, InputFile
-from genremap.readers.mets import METS_SUFFIX
-from genremap.readers.mets_matching import (
+from genremap.sources.auxiliary_files import is_hidden
+from genremap.sources.mets import METS_SUFFIX
+from genremap.sources.mets_matching import (
     MetsFile,
     create_mets_series,
     is_mets_name,
@@ -17,10 +17,10 @@ from genremap.readers.mets_matching import (
     read_mets_file,
     resolve_page_files,
 )
-from genremap.readers.page_series import PageSeries, find_series, strip_format_directory
-from genremap.readers.registry import split_name
-from genremap.readers.series_rules import SeriesType, classify_series, is_library_id
-from genremap.readers.source import DUPLICATE_PAGE_FILES, NumberedFiles, Skipped
+from genremap.sources.page_series import PageSeries, find_series, strip_format_directory
+from genremap.sources.registry import split_name
+from genremap.sources.series_rules import SeriesType, classify_series, is_library_id
+from genremap.sources.source import DUPLICATE_PAGE_FILES, NumberedFiles, Skipped
 
 _NUMBER = re.compile(r"([0-9]+)")
 

@@ -4,7 +4,7 @@ from genremap.core.document import BlockType, DivisionKind, Document
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination, Volume
 from genremap.io.limits import check_page_bytes, check_page_count
-from genremap.readers.typesetting import Layout, typeset_blocks
+from genremap.layout.typesetting import Layout, typeset_blocks
 
 
 def build_volume(document: Document, volume_id: str) -> Volume:

@@ -8,9 +8,9 @@ from genremap.core.errors import InputError
 from genremap.core.ids import PAIRTREE_ROOT, clean_id, is_hathi_id
 from genremap.io.compression import read_head
 from genremap.readers.input_format import InputFormat
-from genremap.readers.mets import find_mets_id, find_sidecar
-from genremap.readers.page_series import is_format_directory
-from genremap.readers.registry import split_name
+from genremap.sources.mets import find_mets_id, find_sidecar
+from genremap.sources.page_series import is_format_directory
+from genremap.sources.registry import split_name
 
 # Chronicling America has LCCN/1900/01/31/ed-1, LCCN/1900-01-31/ed-1 and LCCN/REEL/1900013101.
 _EDITION_PATH = re.compile(

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from genremap.core.errors import InputError
 from genremap.io.compression import read_decompressed
-from genremap.readers.auxiliary_files import is_corpus_directory, is_hidden
 from genremap.readers.input_format import FileTree
-from genremap.readers.mets import METS_SUFFIX
-from genremap.readers.page_series import is_format_directory, is_page_directory
+from genremap.sources.auxiliary_files import is_corpus_directory, is_hidden
+from genremap.sources.mets import METS_SUFFIX
+from genremap.sources.page_series import is_format_directory, is_page_directory
 
 _MAX_METS_FILE_COUNT = 2  # more than this belong to separate volumes
 

@@ -9,15 +9,15 @@ from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Pagination, Record, Volume, normalize_newlines
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import check_page_bytes, check_page_count, check_volume_bytes
+from genremap.layout.page_cutting import MAX_PAGE_LENGTH
+from genremap.layout.text_cutting import split_oversized_pages
 from genremap.readers.input_format import FileTree, InputFile, NoPagesError, ensure_utf8
-from genremap.readers.mets_matching import get_mets_pages
-from genremap.readers.page_cutting import MAX_PAGE_LENGTH
-from genremap.readers.page_selection import PagedVolume
-from genremap.readers.page_series import CHAPTER_LABELS, MAX_PAGE_NUMBER, PageSeries
 from genremap.readers.plain_text import check_is_text, has_page_breaks
-from genremap.readers.registry import COMPRESSION_SUFFIXES, describe_mismatch
-from genremap.readers.series_rules import is_library_id
-from genremap.readers.text_cutting import split_oversized_pages
+from genremap.sources.mets_matching import get_mets_pages
+from genremap.sources.page_selection import PagedVolume
+from genremap.sources.page_series import CHAPTER_LABELS, MAX_PAGE_NUMBER, PageSeries
+from genremap.sources.registry import COMPRESSION_SUFFIXES, describe_mismatch
+from genremap.sources.series_rules import is_library_id
 
 _CHECKED_PAGE_COUNT = 12
 
