@@ -19,7 +19,7 @@ from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.evaluation.cross_validation import ConfidenceEvaluation
 from genremap.labels.parser import find_label_files
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
-from genremap.modelling.registry import DEFAULT_RECIPE, RECIPES
+from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
 from genremap.training.calibration import apply_calibration
 from genremap.training.recipes import get_recipe
 from genremap.training.scored_volumes import (

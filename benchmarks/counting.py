@@ -10,7 +10,7 @@ import numpy as np
 
 import genremap
 from genremap.core.counts import STRUCTURE, WORD_CLASSES
-from genremap.modelling.registry import RECIPES
+from genremap.pages.registry import RECIPES
 from genremap.sources.loader import find_sources
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 import genremap
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES
 from genremap.io.csv_reader import read_table
-from genremap.modelling.confidence_features import compute_confidence_features
+from genremap.pages.confidence_features import compute_confidence_features
 from genremap.training.dataset import load_labelled_volumes
 
 MAIN_GENRES = ("fic", "non", "bio", "poe", "dra")

@@ -9,10 +9,10 @@ from genremap.core.errors import GenremapError as GenremapError
 from genremap.core.lazy_import import create_lazy_getattr
 
 if TYPE_CHECKING:
-    from genremap.api.classification import classify as classify
-    from genremap.api.classification import extract as extract
-    from genremap.api.explanation import explain as explain
-    from genremap.api.explanation import explain_model as explain_model
+    from genremap.batch.classification import classify as classify
+    from genremap.batch.classification import extract as extract
+    from genremap.batch.explanation import explain as explain
+    from genremap.batch.explanation import explain_model as explain_model
     from genremap.batch.runner import classify_all as classify_all
     from genremap.batch.runner import classify_each as classify_each
     from genremap.batch.runner import extract_all as extract_all
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
     from genremap.lines.runner import write_lines as write_lines
     from genremap.lines.table import classify_lines as classify_lines
     from genremap.lines.training.trainer import train_line_model as train_line_model
-    from genremap.maps.loader import read_maps as read_maps
-    from genremap.maps.serialization import read_map as read_map
-    from genremap.maps.table import read_volume_table as read_volume_table
-    from genremap.maps.table import write_volume_table as write_volume_table
-    from genremap.maps.volume_map import VolumeMap as VolumeMap
-    from genremap.modelling.model import load_model as load_model
+    from genremap.pages.maps.loader import read_maps as read_maps
+    from genremap.pages.maps.serialization import read_map as read_map
+    from genremap.pages.maps.table import read_volume_table as read_volume_table
+    from genremap.pages.maps.table import write_volume_table as write_volume_table
+    from genremap.pages.maps.volume_map import VolumeMap as VolumeMap
+    from genremap.pages.model import load_model as load_model
     from genremap.report.collection import write_report as write_report
     from genremap.report.cross_validation import write_validation_report as write_validation_report
     from genremap.review.server import review_server as review_server
@@ -43,11 +43,11 @@ if TYPE_CHECKING:
 _MODULES_BY_NAME = {
     "InputWarning": "core.messages",
     "PageGenreClassifier": "estimator",
-    "VolumeMap": "maps.volume_map",
+    "VolumeMap": "pages.maps.volume_map",
     "audit": "corpus.audit",
     "build_corpus": "corpus.builder",
     "adapt": "training.fine_tuning",
-    "classify": "api.classification",
+    "classify": "batch.classification",
     "classify_all": "batch.runner",
     "classify_each": "batch.runner",
     "classify_lines": "lines.table",
@@ -56,16 +56,16 @@ _MODULES_BY_NAME = {
     "extract_all": "batch.runner",
     "cross_validate": "evaluation.cross_validation",
     "download_volumes": "download.runner",
-    "explain": "api.explanation",
-    "explain_model": "api.explanation",
-    "extract": "api.classification",
-    "load_model": "modelling.model",
+    "explain": "batch.explanation",
+    "explain_model": "batch.explanation",
+    "extract": "batch.classification",
+    "load_model": "pages.model",
     "merge_labels": "labels.merge",
     "read_document_term_matrix": "corpus.matrix_files",
-    "read_volume_table": "maps.table",
-    "write_volume_table": "maps.table",
-    "read_map": "maps.serialization",
-    "read_maps": "maps.loader",
+    "read_volume_table": "pages.maps.table",
+    "write_volume_table": "pages.maps.table",
+    "read_map": "pages.maps.serialization",
+    "read_maps": "pages.maps.loader",
     "review_server": "review.server",
     "score": "evaluation.map_scoring",
     "train": "training.trainer",

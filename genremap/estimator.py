@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from genremap.api.classification import VolumeInput, extract
+from genremap.batch.classification import VolumeInput, extract
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import FINE_CODES, GENRES, parse_genre_name
 from genremap.labels.parser import UNLABELLED, PartialLabels
-from genremap.modelling.prediction import Prediction
-from genremap.modelling.registry import DEFAULT_RECIPE
+from genremap.pages.prediction import Prediction
+from genremap.pages.registry import DEFAULT_RECIPE
 from genremap.training.dataset import LabelledVolume
 from genremap.training.folds import assign_folds
 from genremap.training.recipes import get_recipe

@@ -9,8 +9,8 @@ import pytest
 import genremap
 from genremap.core.genres import GENRES
 from genremap.core.volume import Record
-from genremap.modelling.hmm import Smoother
-from genremap.modelling.prediction import Prediction
+from genremap.pages.hmm import Smoother
+from genremap.pages.prediction import Prediction
 
 
 def test_the_smoother_agrees_with_enumerating_every_sequence():

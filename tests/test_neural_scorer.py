@@ -13,7 +13,7 @@ from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
 from genremap.core.errors import InputError, MissingExtraError, ModelError
 from genremap.core.genres import GENRES
 from genremap.labels.parser import parse_label_rows
-from genremap.modelling.neural_scorer import compute_page_weights
+from genremap.pages.neural_scorer import compute_page_weights
 from genremap.training import recipes
 from genremap.training.dataset import LabelledVolume
 from genremap.training.neural import augmentation

@@ -21,7 +21,7 @@ from genremap.core.errors import OutputError
 from genremap.core.volume import compute_fingerprint
 from genremap.labels import store
 from genremap.labels.store import LabelStore
-from genremap.modelling.registry import RECIPES
+from genremap.pages.registry import RECIPES
 from genremap.review import volume_list, volume_repository
 from genremap.review.app import create_app
 from genremap.review.feature_descriptions import describe_feature

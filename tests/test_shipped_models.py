@@ -12,7 +12,7 @@ import pytest
 import genremap
 from genremap.core.counts import read_feature_list
 from genremap.core.genres import BROAD_OF, GENRE_OF
-from genremap.modelling.registry import RECIPES, resolve_model_path
+from genremap.pages.registry import RECIPES, resolve_model_path
 
 ROOT = Path(__file__).parent.parent
 every_model = pytest.mark.parametrize("model", RECIPES)

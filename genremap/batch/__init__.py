@@ -1,1 +1,1 @@
-"""Execution of one task over many volumes."""
+"""Classifying and counting volumes: a few in memory, or many in a run."""

@@ -34,7 +34,7 @@ class VolumeProfile(NamedTuple):
 
 def parse_map_profile(content: bytes) -> VolumeProfile | None:
     """Return the profile in a map, or None if genremap did not write `content`."""
-    from genremap.maps.serialization import decode_map
+    from genremap.pages.maps.serialization import decode_map
 
     try:
         volume = decode_map(content, probabilities=False)

@@ -38,7 +38,7 @@ from genremap.io.output_guard import check_output_directory
 from genremap.sources.source import NumberedFiles
 
 if TYPE_CHECKING:
-    from genremap.maps.volume_map import VolumeMap
+    from genremap.pages.maps.volume_map import VolumeMap
 
 type MapOrFailure = VolumeMap | Failure
 type FailureCallback = Callable[[Failure], None]
@@ -147,7 +147,7 @@ def classify_each(
 
     The iterator's `summary` lists the skipped files. The parameters are those of `classify_all`.
     """
-    from genremap.maps.serialization import decode_map
+    from genremap.pages.maps.serialization import decode_map
 
     selection = InputSelection.from_arguments(inputs, ids, metadata, shard, numbered_files)
     summary = RunSummary()

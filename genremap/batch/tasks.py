@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from genremap.batch.output_store import EncodedOutput, OutputLayout, parse_map_profile
 from genremap.core.errors import Failure, InputError, ModelError
 from genremap.core.volume import Volume
-from genremap.modelling.registry import resolve_model_path
+from genremap.pages.registry import resolve_model_path
 from genremap.sources.loader import Content, Skipped, Source, read_source
 
 if TYPE_CHECKING:
-    from genremap.modelling.model import Model
+    from genremap.pages.model import Model
 
 type ModelArgument = str | Path | Model | None
 type VolumeTask[Value] = Callable[[Content], Value]
@@ -71,9 +71,9 @@ def open_model_file(model: ModelArgument) -> Iterator[Path]:
 def encode_volume_map(model_file: Path, volume: Content) -> bytes:
     """Return the map of `volume` as JSON."""
     from genremap.extraction.extractor import extract_counts
-    from genremap.maps.builder import map_volume
-    from genremap.maps.serialization import encode_map
-    from genremap.modelling.model import load_model
+    from genremap.pages.maps.builder import map_volume
+    from genremap.pages.maps.serialization import encode_map
+    from genremap.pages.model import load_model
 
     return encode_map(map_volume(extract_counts(volume), load_model(model_file)))
 
@@ -83,8 +83,8 @@ def update_volume_map(
 ) -> EncodedOutput | None:
     """Return the map of `volume`, or None if its map in `layout` is up to date."""
     from genremap.layout.text_cutting import restore_stored_pages
-    from genremap.maps.builder import is_up_to_date
-    from genremap.modelling.model import load_model
+    from genremap.pages.maps.builder import is_up_to_date
+    from genremap.pages.model import load_model
 
     path = layout.get_path(volume.id)
     if not path.is_file():

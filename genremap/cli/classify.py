@@ -88,7 +88,7 @@ def _write_outputs(
 def _print_maps(arguments: dict[str, Any]) -> None:
     from rich.console import Console
 
-    from genremap.maps.rendering import render_terminal_strip
+    from genremap.pages.maps.rendering import render_terminal_strip
 
     console = Console()
     results = genremap.classify_each(on_notice=print_notice, **arguments)

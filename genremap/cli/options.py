@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from genremap.modelling.registry import DEFAULT_RECIPE, RECIPES
+from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
 
 EXISTING = click.Path(exists=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

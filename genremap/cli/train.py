@@ -15,7 +15,7 @@ from genremap.io.output_guard import (
     create_json_format,
     create_model_format,
 )
-from genremap.modelling.registry import DEFAULT_RECIPE, RECIPES
+from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
 
 _MODEL_FORMAT = create_model_format("a page model", "scorer")
 _ACCURACY_FORMAT = create_json_format("a file of accuracy figures", "page_accuracy", "by_pages")

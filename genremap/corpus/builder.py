@@ -41,9 +41,9 @@ from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.corpus.volume_loader import CorpusVolume, load_corpus_volumes
 from genremap.corpus.years import Years, parse_years
 from genremap.lines.line_types import parse_line_types
-from genremap.maps.collection import Collection, MapSummary, read_collection, require_maps
-from genremap.maps.genre_names import resolve_genre
-from genremap.maps.loader import MapInputs, normalize_map_inputs
+from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
+from genremap.pages.maps.genre_names import resolve_genre
+from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
 from genremap.sources.source import NumberedFiles
 
 

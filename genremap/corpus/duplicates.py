@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from genremap.core.array_types import IntArray
-from genremap.maps.collection import MapSummary
+from genremap.pages.maps.collection import MapSummary
 
 DUPLICATE_COLUMNS = ("htid", "same_as", "why", "title", "author")
 

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from genremap.core.genres import GENRES
 from genremap.corpus.volume_loader import CorpusVolume
 from genremap.io.atomic_write import CORPUS_MAPS
-from genremap.maps.genre_names import CODES_BY_GENRE
+from genremap.pages.maps.genre_names import CODES_BY_GENRE
 
 type VolumeWriter = Callable[[CorpusVolume], None]
 

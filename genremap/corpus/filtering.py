@@ -13,8 +13,8 @@ from genremap.corpus.precision_estimation import (
     require_known_models,
 )
 from genremap.corpus.years import YearRange
-from genremap.maps.collection import MapSummary
-from genremap.modelling.confidence import OutOfFoldResults
+from genremap.pages.confidence import OutOfFoldResults
+from genremap.pages.maps.collection import MapSummary
 
 # The highest of the thresholds of Underwood's three published datasets.
 DEFAULT_THRESHOLD = 0.70

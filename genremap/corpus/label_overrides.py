@@ -8,11 +8,11 @@ import numpy as np
 from genremap.core.errors import Failure, InputError
 from genremap.core.genres import BROAD_OF, CORPUS_GENRES, GENRE_OF, GENRES
 from genremap.labels.store import Labels, LabelStore
-from genremap.maps.collection import Collection, MapSummary
-from genremap.maps.loader import MapSource, StoredMap, stream_maps
-from genremap.maps.serialization import encode_map
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.confidence import Confidence
+from genremap.pages.confidence import Confidence
+from genremap.pages.maps.collection import Collection, MapSummary
+from genremap.pages.maps.loader import MapSource, StoredMap, stream_maps
+from genremap.pages.maps.serialization import encode_map
+from genremap.pages.maps.volume_map import VolumeMap
 
 # A model's confidence is at most 0.99, so this value also identifies labeled pages.
 CONFIRMED = Confidence(1.0, 1.0, 0.0)

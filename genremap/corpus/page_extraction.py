@@ -9,8 +9,8 @@ from genremap.core.counts import COUNTED_WORDS, PageCounts
 from genremap.core.errors import Failure, InputError
 from genremap.core.volume import TokenCounts, Volume
 from genremap.layout.text_cutting import restore_stored_pages
-from genremap.maps.genre_names import get_broad_genre
-from genremap.maps.volume_map import VolumeMap
+from genremap.pages.maps.genre_names import get_broad_genre
+from genremap.pages.maps.volume_map import VolumeMap
 from genremap.sources.loader import Content, Source, read_source
 
 type PageContent = str | dict[str, int]  # text, or counts by token

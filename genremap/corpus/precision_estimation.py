@@ -12,11 +12,11 @@ from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
 from genremap.core.genres import CORPUS_GENRES
 from genremap.corpus.label_overrides import CONFIRMED
-from genremap.maps.collection import MapSummary
 from genremap.metrics.precision_bound import CollectionCurves, estimate_collection_curves
 from genremap.metrics.precision_recall import THRESHOLDS, sum_above_thresholds
-from genremap.modelling.confidence import OutOfFoldResults
-from genremap.modelling.registry import RECIPES
+from genremap.pages.confidence import OutOfFoldResults
+from genremap.pages.maps.collection import MapSummary
+from genremap.pages.registry import RECIPES
 
 _SMALL_CORPUS_VOLUME_COUNT = 30
 _MAX_UNEXPLAINED_MARGIN = 0.1
@@ -82,7 +82,7 @@ def load_out_of_fold_results(
     volumes: Iterable[MapSummary], model_paths: Iterable[Path]
 ) -> dict[str, OutOfFoldResults]:
     """Return, by model hash, the results of `model_paths` and of the shipped models in use."""
-    from genremap.modelling.model import load_model
+    from genremap.pages.model import load_model
 
     shipped_names = {volume.model_name for volume in volumes} & set(RECIPES)
     models = map(load_model, (*shipped_names, *model_paths))

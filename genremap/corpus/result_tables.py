@@ -15,7 +15,7 @@ from genremap.corpus.tables import (
     write_volumes_table,
 )
 from genremap.io.csv_writer import write_csv
-from genremap.maps.collection import Collection
+from genremap.pages.maps.collection import Collection
 
 
 def write_result_tables(

@@ -8,7 +8,7 @@ from typing import get_args
 
 from genremap.core.errors import InputError
 from genremap.core.ids import is_hathi_id
-from genremap.maps.collection import MapSummary
+from genremap.pages.maps.collection import MapSummary
 from genremap.sources.loader import Source, find_sources, read_source
 from genremap.sources.source import NumberedFiles
 

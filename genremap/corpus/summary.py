@@ -13,7 +13,7 @@ from genremap.corpus.outliers import Outlier
 from genremap.corpus.page_extraction import PAGE_COUNTS, TEXT, TOKENS
 from genremap.corpus.precision_estimation import PrecisionEstimate
 from genremap.corpus.tables import EXCLUDED_FILE, VOLUMES_FILE, read_corpus_table
-from genremap.maps.genre_names import BIOGRAPHY
+from genremap.pages.maps.genre_names import BIOGRAPHY
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,10 +9,10 @@ from genremap.core.errors import InputError, prefix_input_errors
 from genremap.corpus.filtering import Exclusion
 from genremap.io.csv_reader import find_header, open_lines
 from genremap.io.csv_writer import unescape_formula, write_csv
-from genremap.maps.collection import MapSummary
-from genremap.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
-from genremap.maps.genre_names import CODES_BY_GENRE, get_broad_genre
-from genremap.maps.sections import find_sections
+from genremap.pages.maps.collection import MapSummary
+from genremap.pages.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
+from genremap.pages.maps.genre_names import CODES_BY_GENRE, get_broad_genre
+from genremap.pages.maps.sections import find_sections
 
 if TYPE_CHECKING:
     import pandas as pd

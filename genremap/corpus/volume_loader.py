@@ -14,9 +14,9 @@ from genremap.corpus.page_extraction import (
     PageContent,
     extract_from_sources,
 )
-from genremap.maps.collection import MapSummary
-from genremap.maps.loader import MapSource, StoredMap, stream_maps
-from genremap.maps.volume_map import VolumeMap
+from genremap.pages.maps.collection import MapSummary
+from genremap.pages.maps.loader import MapSource, StoredMap, stream_maps
+from genremap.pages.maps.volume_map import VolumeMap
 from genremap.sources.loader import Source
 
 

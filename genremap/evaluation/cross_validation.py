@@ -17,8 +17,8 @@ from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.calibration import compute_calibration_error
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
-from genremap.modelling.confidence import Calibration, OutOfFoldResults
-from genremap.modelling.registry import DEFAULT_RECIPE
+from genremap.pages.confidence import Calibration, OutOfFoldResults
+from genremap.pages.registry import DEFAULT_RECIPE
 from genremap.training.calibration import apply_calibration
 from genremap.training.recipes import get_recipe
 from genremap.training.scored_volumes import ScoredVolume, compute_accuracy, select_fully_labelled

@@ -10,8 +10,8 @@ from genremap.core.genres import GENRE_OF_FINE, GENRES
 from genremap.core.ids import clean_id
 from genremap.labels.parser import find_label_files
 from genremap.labels.store import LabelStore, read_verified_labels
-from genremap.maps.serialization import find_map_files, read_map
 from genremap.metrics.accuracy import Accuracy
+from genremap.pages.maps.serialization import find_map_files, read_map
 
 
 @dataclass(frozen=True)

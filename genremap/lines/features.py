@@ -15,7 +15,7 @@ from genremap.extraction.running_headers import find_headers
 from genremap.lines import scanner
 from genremap.lines.recurrence import sum_matching_weights
 from genremap.lines.scanner import LineScan, scan_lines
-from genremap.modelling.model import load_model
+from genremap.pages.model import load_model
 
 FEATURE_VERSION = 1
 MAX_LINES = 3_000_000  # in one volume, including empty lines; each takes about 1 kB of memory

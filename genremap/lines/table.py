@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from genremap.api.classification import VolumeInput, load_volume
+from genremap.batch.classification import VolumeInput, load_volume
 from genremap.core.errors import InputError
 from genremap.core.volume import Volume
 from genremap.lines.labelling import label_lines

@@ -24,9 +24,9 @@ from genremap.corpus.precision_estimation import (
     load_out_of_fold_results,
 )
 from genremap.io.output_guard import HTML_REPORT, check_output_file
-from genremap.maps.collection import MapSummary, read_collection, require_maps
-from genremap.maps.loader import MapInputs, MapSource, normalize_map_inputs
-from genremap.maps.serialization import find_map_files
+from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
+from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
+from genremap.pages.maps.serialization import find_map_files
 from genremap.report.charts import render_curves_chart, render_timeline_chart
 from genremap.report.rendering import write_page
 

@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.output_guard import HTML_GENERATOR_TAG
-from genremap.maps.genre_names import CODES_BY_GENRE
-from genremap.maps.palette import BROAD_COLORS
-from genremap.maps.rendering import render_html_legend, render_html_strip
+from genremap.pages.maps.genre_names import CODES_BY_GENRE
+from genremap.pages.maps.palette import BROAD_COLORS
+from genremap.pages.maps.rendering import render_html_legend, render_html_strip
 
 
 def write_page(template_name: str, path: Path, **values: Any) -> None:

@@ -9,7 +9,7 @@ from werkzeug.exceptions import HTTPException
 from genremap.core.errors import GenremapError, InputError, OutputError
 from genremap.labels.store import LabelStore
 from genremap.lines.line_types import LINE_TYPES
-from genremap.maps.palette import BROAD_COLORS, COLORS
+from genremap.pages.maps.palette import BROAD_COLORS, COLORS
 from genremap.review.changes import ChangeRequest, TargetMismatchError
 from genremap.review.display_names import serialize_genres
 from genremap.review.label_service import LabelService

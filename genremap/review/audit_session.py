@@ -17,8 +17,8 @@ from genremap.corpus.audit_table import (
 from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.io.csv_writer import sanitize_cell, unescape_formula
 from genremap.io.output_guard import OutputFormat, check_output_file
-from genremap.maps.loader import StoredMap, stream_maps
-from genremap.maps.volume_map import VolumeMap
+from genremap.pages.maps.loader import StoredMap, stream_maps
+from genremap.pages.maps.volume_map import VolumeMap
 from genremap.review.changes import (
     ChangeRequest,
     TargetMismatchError,

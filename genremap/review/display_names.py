@@ -3,7 +3,7 @@
 from typing import Any
 
 from genremap.core.genres import FINE_CODES_OF
-from genremap.maps.palette import COLORS
+from genremap.pages.maps.palette import COLORS
 
 # By genre: the name and the keyboard shortcut.
 _GENRES = {

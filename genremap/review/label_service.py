@@ -6,7 +6,7 @@ from typing import Any
 from genremap.core.errors import InputError
 from genremap.core.genres import GENRE_OF
 from genremap.labels.store import LabelStore
-from genremap.maps.volume_map import VolumeMap
+from genremap.pages.maps.volume_map import VolumeMap
 from genremap.review.changes import (
     ChangeRequest,
     TargetMismatchError,

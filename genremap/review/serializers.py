@@ -9,8 +9,8 @@ from genremap.core.counts import COUNTED_WORDS, PageCounts
 from genremap.core.errors import InputError
 from genremap.core.genres import TO_BROAD
 from genremap.core.volume import Volume
-from genremap.modelling.explanation import explain_page
-from genremap.modelling.model import Model
+from genremap.pages.explanation import explain_page
+from genremap.pages.model import Model
 from genremap.review.feature_descriptions import describe_feature
 from genremap.review.volume_repository import OpenVolume
 from genremap.sources.loader import Content

@@ -16,7 +16,7 @@ from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import GenremapError
 from genremap.io.output_guard import check_output_directory
 from genremap.labels.store import LabelStore
-from genremap.modelling.model import Model, load_model
+from genremap.pages.model import Model, load_model
 from genremap.review.app import create_app
 from genremap.review.volume_repository import VolumeRepository
 from genremap.sources.source import NumberedFiles

@@ -17,11 +17,11 @@ from genremap.extraction.extractor import extract_counts
 from genremap.io.atomic_write import remove_partial_files, write_bytes_atomically
 from genremap.labels.store import LabelStore
 from genremap.layout.text_cutting import restore_stored_pages
-from genremap.maps.builder import map_volume
-from genremap.maps.collection import MapSummary
-from genremap.maps.serialization import encode_map, find_map_files, read_map
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.model import Model
+from genremap.pages.maps.builder import map_volume
+from genremap.pages.maps.collection import MapSummary
+from genremap.pages.maps.serialization import encode_map, find_map_files, read_map
+from genremap.pages.maps.volume_map import VolumeMap
+from genremap.pages.model import Model
 from genremap.sources.loader import Content, Skipped, Source
 
 # A hidden name, so that no command reads the cached maps as volumes or labels.

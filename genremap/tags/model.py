@@ -20,7 +20,7 @@ from genremap.io.model_archive import (
     write_model,
 )
 from genremap.io.output_guard import check_output_file, create_model_format
-from genremap.maps.genre_names import SELECTABLE_GENRES
+from genremap.pages.maps.genre_names import SELECTABLE_GENRES
 from genremap.tags.classifier import compute_features
 
 TAG_MODEL_FORMAT = create_model_format("a tag model", "tags", "terms")

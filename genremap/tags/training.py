@@ -22,7 +22,7 @@ from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.csv_reader import TableSource
 from genremap.io.output_guard import check_output_file
-from genremap.maps.genre_names import resolve_genre
+from genremap.pages.maps.genre_names import resolve_genre
 from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag

@@ -13,8 +13,8 @@ from genremap.batch.volume_run import run_volume_task
 from genremap.core.volume import Record
 from genremap.corpus.page_extraction import ExtractionSettings, extract_pages
 from genremap.extraction.extractor import extract_counts
-from genremap.maps.builder import map_volume
-from genremap.modelling.model import load_model
+from genremap.pages.maps.builder import map_volume
+from genremap.pages.model import load_model
 from genremap.sources.loader import Content
 
 # Without a genre, only running headers and footnotes are removed from the pages.

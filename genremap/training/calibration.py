@@ -11,14 +11,14 @@ from sklearn.preprocessing import StandardScaler
 from genremap.core.array_types import BoolArray, FloatArray
 from genremap.core.genres import BROAD_OF_GENRE, CORPUS_GENRES, GENRES, TO_BROAD
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
-from genremap.modelling.confidence import (
+from genremap.pages.confidence import (
     Calibration,
     ConfidenceModel,
     OutOfFoldResults,
     truncate_probabilities,
 )
-from genremap.modelling.confidence_features import OVERALL, compute_confidence_features
-from genremap.modelling.probabilities import compute_sigmoid, scale_temperature
+from genremap.pages.confidence_features import OVERALL, compute_confidence_features
+from genremap.pages.probabilities import compute_sigmoid, scale_temperature
 from genremap.training.scored_volumes import (
     ScoredVolume,
     compute_accuracy,

@@ -12,10 +12,10 @@ from genremap.core.genres import CORPUS_GENRES
 from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.precision_recall import GenreWordCounts
-from genremap.modelling.confidence import Calibration
-from genremap.modelling.model import Model, load_model
-from genremap.modelling.neural_scorer import ContextScorer
-from genremap.modelling.scorer import PageScorer
+from genremap.pages.confidence import Calibration
+from genremap.pages.model import Model, load_model
+from genremap.pages.neural_scorer import ContextScorer
+from genremap.pages.scorer import PageScorer
 from genremap.training.calibration import apply_calibration, smooth_curves
 from genremap.training.dataset import LabelledVolume
 from genremap.training.recipes import get_recipe

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from genremap.core.array_types import BoolArray, FloatArray
 from genremap.core.counts import COUNTED_WORDS, OTHER_WORDS, WORD_CLASSES
 from genremap.core.genres import GENRES
-from genremap.modelling.logistic_scorer import LogisticScorer, get_open_class_mask
-from genremap.modelling.structural_features import PageStatistics, compute_structural_features
+from genremap.pages.logistic_scorer import LogisticScorer, get_open_class_mask
+from genremap.pages.structural_features import PageStatistics, compute_structural_features
 from genremap.training.dataset import LabelledVolume
 
 VOCABULARY_SIZE = 1036

@@ -9,15 +9,15 @@ from threadpoolctl import threadpool_limits
 
 from genremap.core.array_types import IntArray
 from genremap.core.errors import MissingExtraError, ModelError
-from genremap.modelling.confidence import Calibration
-from genremap.modelling.confidence_features import (
+from genremap.pages.confidence import Calibration
+from genremap.pages.confidence_features import (
     get_context_feature_names,
     get_paper_feature_names,
 )
-from genremap.modelling.hmm import Smoother
-from genremap.modelling.prediction import PageModel
-from genremap.modelling.registry import RECIPES
-from genremap.modelling.scorer import PageScorer
+from genremap.pages.hmm import Smoother
+from genremap.pages.prediction import PageModel
+from genremap.pages.registry import RECIPES
+from genremap.pages.scorer import PageScorer
 from genremap.training.calibration import fit_calibration
 from genremap.training.dataset import LabelledVolume
 from genremap.training.logistic import fit_logistic

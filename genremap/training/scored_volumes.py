@@ -8,7 +8,7 @@ import numpy as np
 from genremap.core.array_types import BoolArray, FloatArray, IntArray
 from genremap.core.genres import BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
 from genremap.metrics.accuracy import Accuracy, get_dominant_genre_indices
-from genremap.modelling.prediction import Prediction
+from genremap.pages.prediction import Prediction
 from genremap.training.dataset import LabelledVolume
 
 # The mix of dominant genres, by CORPUS_GENRES, to which partially labelled data is reweighted.

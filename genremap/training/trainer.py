@@ -10,9 +10,9 @@ import numpy as np
 from genremap.core.arguments import Paths, resolve_job_count
 from genremap.core.array_types import IntArray
 from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.modelling.model import Model
-from genremap.modelling.prediction import PageModel
-from genremap.modelling.registry import DEFAULT_RECIPE
+from genremap.pages.model import Model
+from genremap.pages.prediction import PageModel
+from genremap.pages.registry import DEFAULT_RECIPE
 from genremap.training.dataset import LabelledVolume, load_labelled_volumes
 from genremap.training.folds import assign_folds
 from genremap.training.recipes import Recipe, get_recipe

@@ -9,8 +9,8 @@ from scipy import sparse
 from genremap.core.array_types import BoolArray, FloatArray, IntArray
 from genremap.core.counts import COUNTED_WORDS, MISSING_FEATURES_BY_SOURCE, STRUCTURE_COLUMN
 from genremap.core.genres import PROSE_GENRES, TO_BROAD
-from genremap.modelling.neural_scorer import compute_layout_features
-from genremap.modelling.structural_features import IS_OPEN_CLASS, PageStatistics
+from genremap.pages.neural_scorer import compute_layout_features
+from genremap.pages.structural_features import IS_OPEN_CLASS, PageStatistics
 from genremap.training.dataset import LabelledVolume
 from genremap.training.neural.sampling import compute_sampling_probabilities
 from genremap.training.page_targets import get_genre_mask

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from genremap.core.array_types import FloatArray
 from genremap.core.counts import COUNTED_WORDS
 from genremap.core.genres import BROAD_OF, GENRES
-from genremap.modelling.neural_scorer import ContextScorer
+from genremap.pages.neural_scorer import ContextScorer
 from genremap.training.dataset import LabelledVolume
 from genremap.training.neural.augmentation import BatchSampler
 from genremap.training.neural.network import Ensemble, Network, Standardizer

@@ -13,7 +13,7 @@ from torch.nn.functional import pad, relu
 from genremap.core.array_types import FloatArray
 from genremap.core.counts import COUNTED_WORDS
 from genremap.core.genres import FINE_CODES, GENRES
-from genremap.modelling.neural_scorer import LAYOUT_FEATURES
+from genremap.pages.neural_scorer import LAYOUT_FEATURES
 
 HIDDEN_SIZE = 64
 DILATIONS = (1, 2, 5, 13)  # together, a receptive field of 21 pages on each side

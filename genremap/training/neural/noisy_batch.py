@@ -9,7 +9,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import linear
 
-from genremap.modelling.neural_scorer import LAYOUT_FEATURES, compute_page_weights
+from genremap.pages.neural_scorer import LAYOUT_FEATURES, compute_page_weights
 from genremap.training.neural.augmentation import Batch
 from genremap.training.neural.network import (
     HIDDEN_SIZE,

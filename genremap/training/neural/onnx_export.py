@@ -11,7 +11,7 @@ import torch
 
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
-from genremap.modelling.neural_scorer import ContextScorer, OnnxGraph, WordLayer
+from genremap.pages.neural_scorer import ContextScorer, OnnxGraph, WordLayer
 from genremap.training.neural.network import (
     HIDDEN_SIZE,
     LAYOUT_FEATURE_COUNT,

@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy
 
 from genremap.core.array_types import FloatArray
 from genremap.core.genres import TO_BROAD
-from genremap.modelling.neural_scorer import FULL_PAGE_WORDS
+from genremap.pages.neural_scorer import FULL_PAGE_WORDS
 from genremap.training.neural.augmentation import UNKNOWN_CODE, Batch, BatchSampler
 from genremap.training.neural.network import Network, Standardizer
 from genremap.training.neural.noisy_batch import NoisyBatch

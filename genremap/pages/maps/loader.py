@@ -9,8 +9,8 @@ from genremap.core.arguments import normalize_path
 from genremap.core.errors import Failure, GenremapError, InputError
 from genremap.io.compression import open_decompressed
 from genremap.io.tar_stream import iter_tar_files
-from genremap.maps.serialization import decode_map, encode_map, find_map_files
-from genremap.maps.volume_map import VolumeMap
+from genremap.pages.maps.serialization import decode_map, encode_map, find_map_files
+from genremap.pages.maps.volume_map import VolumeMap
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar")
 _MAX_MAP_BYTES = 32 << 20

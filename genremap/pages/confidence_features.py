@@ -10,7 +10,7 @@ import numpy as np
 from genremap.core.array_types import IntArray
 from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES, GENRES, TO_BROAD
 from genremap.core.volume import Record
-from genremap.modelling.prediction import Prediction
+from genremap.pages.prediction import Prediction
 
 OVERALL = "overall"
 _FICTION_TAGS = {"Fiction", "Novel", "Short stories"}

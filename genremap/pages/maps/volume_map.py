@@ -10,9 +10,9 @@ import numpy as np
 from genremap.core.genres import BROAD_OF, GENRES
 from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.output_guard import OutputFormat, check_output_file
-from genremap.maps.encoding import encode_map
-from genremap.maps.map_data import MapData
-from genremap.maps.rendering import render_html_legend, render_html_strip
+from genremap.pages.maps.encoding import encode_map
+from genremap.pages.maps.map_data import MapData
+from genremap.pages.maps.rendering import render_html_legend, render_html_strip
 
 if TYPE_CHECKING:
     import pandas as pd

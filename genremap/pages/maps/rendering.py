@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from genremap.maps.genre_names import GENRE_BY_CODE
-from genremap.maps.map_data import MapData
-from genremap.maps.palette import COLORS
-from genremap.maps.sections import find_sections
+from genremap.pages.maps.genre_names import GENRE_BY_CODE
+from genremap.pages.maps.map_data import MapData
+from genremap.pages.maps.palette import COLORS
+from genremap.pages.maps.sections import find_sections
 
 if TYPE_CHECKING:
     from rich.text import Text

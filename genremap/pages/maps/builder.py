@@ -7,11 +7,11 @@ import numpy as np
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError
 from genremap.core.genres import CORPUS_GENRES, GENRES
-from genremap.maps.serialization import read_map
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.confidence_features import OVERALL, compute_confidence_features
-from genremap.modelling.language_check import get_out_of_scope_reason
-from genremap.modelling.model import Model
+from genremap.pages.confidence_features import OVERALL, compute_confidence_features
+from genremap.pages.language_check import get_out_of_scope_reason
+from genremap.pages.maps.serialization import read_map
+from genremap.pages.maps.volume_map import VolumeMap
+from genremap.pages.model import Model
 from genremap.sources.loader import Content
 
 _CODES = np.array(GENRES, object)

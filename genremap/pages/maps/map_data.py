@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from genremap.core.array_types import FloatArray
 from genremap.core.genres import GENRES
 from genremap.core.volume import Pagination, Record
-from genremap.maps.genre_names import CODES_BY_GENRE, resolve_genre
-from genremap.maps.sections import Section, find_sections
-from genremap.modelling.confidence import Confidence
+from genremap.pages.confidence import Confidence
+from genremap.pages.maps.genre_names import CODES_BY_GENRE, resolve_genre
+from genremap.pages.maps.sections import Section, find_sections
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from genremap.api.classification import VolumeInput, extract
+from genremap.batch.classification import VolumeInput, extract
 from genremap.catalogue.sources import Metadata
 from genremap.core.errors import InputError
-from genremap.modelling.explanation import Explanation, compute_feature_effects, explain_page
-from genremap.modelling.model import Model, load_model
+from genremap.pages.explanation import Explanation, compute_feature_effects, explain_page
+from genremap.pages.model import Model, load_model
 from genremap.sources.source import NumberedFiles
 
 if TYPE_CHECKING:

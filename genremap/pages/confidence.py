@@ -7,7 +7,7 @@ import numpy as np
 
 from genremap.core.array_types import FloatArray
 from genremap.metrics.precision_recall import THRESHOLDS
-from genremap.modelling.probabilities import compute_sigmoid
+from genremap.pages.probabilities import compute_sigmoid
 
 
 class Confidence(NamedTuple):

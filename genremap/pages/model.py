@@ -19,12 +19,12 @@ from genremap.io.model_archive import (
     open_model,
     write_model,
 )
-from genremap.modelling.confidence import Calibration
-from genremap.modelling.hmm import Smoother
-from genremap.modelling.logistic_scorer import LogisticScorer
-from genremap.modelling.neural_scorer import ContextScorer, OnnxGraph
-from genremap.modelling.prediction import PageModel
-from genremap.modelling.registry import resolve_model_path
+from genremap.pages.confidence import Calibration
+from genremap.pages.hmm import Smoother
+from genremap.pages.logistic_scorer import LogisticScorer
+from genremap.pages.neural_scorer import ContextScorer, OnnxGraph
+from genremap.pages.prediction import PageModel
+from genremap.pages.registry import resolve_model_path
 
 _GRAPH_MEMBER = "networks.onnx"
 _SCORER_TYPES: dict[str, type[Any]] = {"paper": LogisticScorer, "context": ContextScorer}

@@ -11,10 +11,10 @@ from genremap.core.errors import Failure, InputError
 from genremap.core.genres import BROAD_GENRES, GENRES
 from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.core.volume import Record
-from genremap.maps.genre_names import CODES_BY_GENRE, get_broad_genre
-from genremap.maps.loader import MapSource, stream_maps
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.confidence import Confidence
+from genremap.pages.confidence import Confidence
+from genremap.pages.maps.genre_names import CODES_BY_GENRE, get_broad_genre
+from genremap.pages.maps.loader import MapSource, stream_maps
+from genremap.pages.maps.volume_map import VolumeMap
 
 _INDEX_BY_CODE = {code: index for index, code in enumerate(GENRES)}
 _INDICES_BY_GENRE = {

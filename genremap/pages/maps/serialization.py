@@ -1,4 +1,4 @@
-"""Find, read and decode map files. `genremap.maps.encoding` defines their keys."""
+"""Find, read and decode map files. `genremap.pages.maps.encoding` defines their keys."""
 
 import os
 from collections.abc import Iterator, Sized
@@ -15,16 +15,16 @@ from genremap.core.ids import clean_id
 from genremap.core.volume import Pagination, Record
 from genremap.io.atomic_write import CORPUS_MANIFEST, CORPUS_MAPS
 from genremap.io.compression import BOM
-from genremap.maps.encoding import (
+from genremap.pages.confidence import Confidence
+from genremap.pages.maps.encoding import (
     FORMAT_VERSION,
     OVERALL_CONFIDENCE_KEYS,
     PUBLISHED_CODE_BY_GENRE,
     RECORD_ATTRIBUTE_BY_KEY,
     get_confidence_keys,
 )
-from genremap.maps.encoding import encode_map as encode_map
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.confidence import Confidence
+from genremap.pages.maps.encoding import encode_map as encode_map
+from genremap.pages.maps.volume_map import VolumeMap
 
 # The field names of these structs are the stored keys.
 

@@ -18,9 +18,9 @@ from genremap.core.ids import clean_id
 from genremap.core.messages import warn_about_input
 from genremap.extraction.extractor import extract_counts
 from genremap.io.csv_reader import is_data_frame
-from genremap.maps.builder import map_volume
-from genremap.maps.volume_map import VolumeMap
-from genremap.modelling.model import Model, load_model
+from genremap.pages.maps.builder import map_volume
+from genremap.pages.maps.volume_map import VolumeMap
+from genremap.pages.model import Model, load_model
 from genremap.readers.plain_text import build_volume_from_pages
 from genremap.sources.loader import Content, Skipped, discover_inputs, read_source
 from genremap.sources.source import NumberedFiles

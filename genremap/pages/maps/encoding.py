@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from genremap.core.genres import GENRES
-from genremap.maps.map_data import MapData
+from genremap.pages.maps.map_data import MapData
 
 FORMAT_VERSION = 1
 PUBLISHED_CODE_BY_GENRE = {"fiction": "fic", "poetry": "poe", "drama": "dra"}

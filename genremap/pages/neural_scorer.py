@@ -12,13 +12,13 @@ import numpy as np
 from genremap.core.array_types import FloatArray
 from genremap.core.counts import COUNTED_WORDS, STRUCTURE_COLUMN, PageCounts
 from genremap.io.onnx_session import create_onnx_session
-from genremap.modelling.structural_features import (
+from genremap.pages.structural_features import (
     IS_OPEN_CLASS,
     STRUCTURAL_FEATURES,
     PageStatistics,
     compute_structural_features,
 )
-from genremap.modelling.word_kernels import embed_words
+from genremap.pages.word_kernels import embed_words
 
 LAYOUT_FEATURES = (
     *STRUCTURAL_FEATURES,

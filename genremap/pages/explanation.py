@@ -8,9 +8,9 @@ import numpy as np
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError
 from genremap.core.genres import GENRES, parse_genre_name
-from genremap.modelling.model import Model
-from genremap.modelling.probabilities import compute_sigmoid
-from genremap.modelling.scorer import PageScorer
+from genremap.pages.model import Model
+from genremap.pages.probabilities import compute_sigmoid
+from genremap.pages.scorer import PageScorer
 
 if TYPE_CHECKING:
     import pandas as pd

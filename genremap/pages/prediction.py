@@ -9,9 +9,9 @@ from genremap.core.array_types import FloatArray, IntArray
 from genremap.core.counts import PageCounts
 from genremap.core.genres import BROAD_OF_GENRE, GENRES, TO_BROAD
 from genremap.core.volume import Record
-from genremap.modelling.hmm import Smoother
-from genremap.modelling.probabilities import scale_temperature
-from genremap.modelling.scorer import PageScorer
+from genremap.pages.hmm import Smoother
+from genremap.pages.probabilities import scale_temperature
+from genremap.pages.scorer import PageScorer
 
 
 @dataclass(frozen=True)

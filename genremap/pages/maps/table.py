@@ -9,11 +9,11 @@ from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.core.progress import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table
-from genremap.maps.collection import Collection, MapSummary, read_collection, require_maps
-from genremap.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
-from genremap.maps.genre_names import BIOGRAPHY, GENRE_BY_CODE
-from genremap.maps.loader import MapInputs, normalize_map_inputs
-from genremap.maps.map_data import find_main_genre
+from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
+from genremap.pages.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
+from genremap.pages.maps.genre_names import BIOGRAPHY, GENRE_BY_CODE
+from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
+from genremap.pages.maps.map_data import find_main_genre
 
 if TYPE_CHECKING:
     import pandas as pd

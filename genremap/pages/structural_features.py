@@ -13,7 +13,7 @@ from genremap.core.counts import (
     PageCounts,
     read_feature_list,
 )
-from genremap.modelling.word_kernels import count_types
+from genremap.pages.word_kernels import count_types
 
 STRUCTURAL_FEATURES = read_feature_list("structural_features.txt")
 # Every token of these word classes counts as a distinct type.

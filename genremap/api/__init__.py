@@ -1,1 +1,0 @@
-"""Public functions that operate on volumes in memory."""

@@ -1,1 +1,0 @@
-"""Inference: genre probabilities and confidence from page counts."""

@@ -1,0 +1,1 @@
+"""The page model: genre probabilities and confidence from page counts."""
