@@ -16,20 +16,20 @@ from promised_precision import print_promises
 
 from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
 from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
-from genremap.evaluation.cross_validation import ConfidenceEvaluation
 from genremap.labels.parser import find_label_files
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
 from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
-from genremap.training.calibration import apply_calibration
-from genremap.training.recipes import get_recipe
-from genremap.training.scored_volumes import (
+from genremap.training.evaluation.cross_validation import ConfidenceEvaluation
+from genremap.training.pages.calibration import apply_calibration
+from genremap.training.pages.recipes import get_recipe
+from genremap.training.pages.scored_volumes import (
     ScoredVolume,
     compute_accuracy,
     compute_sample_weights,
     select_fully_labelled,
     select_mostly_decided,
 )
-from genremap.training.trainer import FoldTrainer
+from genremap.training.pages.trainer import FoldTrainer
 
 TARGET_PRECISIONS = {"fiction": 0.97, "poetry": 0.96, "drama": 0.98}
 

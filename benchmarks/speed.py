@@ -26,8 +26,8 @@ from threadpoolctl import threadpool_limits
 import genremap
 from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT
 from genremap.sources.loader import find_sources, read_source
-from genremap.training.dataset import load_labelled_volumes
-from genremap.training.folds import assign_folds
+from genremap.training.pages.dataset import load_labelled_volumes
+from genremap.training.pages.folds import assign_folds
 
 GENREMAP = [sys.executable, "-m", "genremap"]
 SAMPLE = Path(__file__).parent.parent / "examples/sample.miscellany.zip"

@@ -18,7 +18,7 @@ import genremap
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES
 from genremap.io.csv_reader import read_table
 from genremap.pages.confidence_features import compute_confidence_features
-from genremap.training.dataset import load_labelled_volumes
+from genremap.training.pages.dataset import load_labelled_volumes
 
 MAIN_GENRES = ("fic", "non", "bio", "poe", "dra")
 DEFAULT_THRESHOLD = 0.7

@@ -21,13 +21,9 @@ if TYPE_CHECKING:
     from genremap.corpus.builder import build_corpus as build_corpus
     from genremap.corpus.matrix_files import read_document_term_matrix as read_document_term_matrix
     from genremap.download.runner import download_volumes as download_volumes
-    from genremap.estimator import PageGenreClassifier as PageGenreClassifier
-    from genremap.evaluation.cross_validation import cross_validate as cross_validate
-    from genremap.evaluation.map_scoring import score as score
     from genremap.labels.merge import merge_labels as merge_labels
     from genremap.lines.runner import write_lines as write_lines
     from genremap.lines.table import classify_lines as classify_lines
-    from genremap.lines.training.trainer import train_line_model as train_line_model
     from genremap.pages.maps.loader import read_maps as read_maps
     from genremap.pages.maps.serialization import read_map as read_map
     from genremap.pages.maps.table import read_volume_table as read_volume_table
@@ -37,24 +33,28 @@ if TYPE_CHECKING:
     from genremap.report.collection import write_report as write_report
     from genremap.report.cross_validation import write_validation_report as write_validation_report
     from genremap.review.server import review_server as review_server
-    from genremap.training.fine_tuning import adapt as adapt
-    from genremap.training.trainer import train as train
+    from genremap.training.estimator import PageGenreClassifier as PageGenreClassifier
+    from genremap.training.evaluation.cross_validation import cross_validate as cross_validate
+    from genremap.training.evaluation.map_scoring import score as score
+    from genremap.training.lines.trainer import train_line_model as train_line_model
+    from genremap.training.pages.fine_tuning import adapt as adapt
+    from genremap.training.pages.trainer import train as train
 
 _MODULES_BY_NAME = {
     "InputWarning": "core.messages",
-    "PageGenreClassifier": "estimator",
+    "PageGenreClassifier": "training.estimator",
     "VolumeMap": "pages.maps.volume_map",
     "audit": "corpus.audit",
     "build_corpus": "corpus.builder",
-    "adapt": "training.fine_tuning",
+    "adapt": "training.pages.fine_tuning",
     "classify": "batch.classification",
     "classify_all": "batch.runner",
     "classify_each": "batch.runner",
     "classify_lines": "lines.table",
     "write_lines": "lines.runner",
-    "train_line_model": "lines.training.trainer",
+    "train_line_model": "training.lines.trainer",
     "extract_all": "batch.runner",
-    "cross_validate": "evaluation.cross_validation",
+    "cross_validate": "training.evaluation.cross_validation",
     "download_volumes": "download.runner",
     "explain": "batch.explanation",
     "explain_model": "batch.explanation",
@@ -67,8 +67,8 @@ _MODULES_BY_NAME = {
     "read_map": "pages.maps.serialization",
     "read_maps": "pages.maps.loader",
     "review_server": "review.server",
-    "score": "evaluation.map_scoring",
-    "train": "training.trainer",
+    "score": "training.evaluation.map_scoring",
+    "train": "training.pages.trainer",
     "write_report": "report.collection",
     "write_validation_report": "report.cross_validation",
 }

@@ -30,8 +30,8 @@ from genremap.layout.text_structure import parse_text
 from genremap.readers.binary_counts import encode_binary_counts
 from genremap.readers.epub import parse_epub
 from genremap.readers.tei import parse_tei
-from genremap.training.markup_targets import convert_markup, render_for_training
-from genremap.training.page_targets import format_targets
+from genremap.training.pages.markup_targets import convert_markup, render_for_training
+from genremap.training.pages.page_targets import format_targets
 
 DEFAULT_VOLUMES = Path(__file__).with_name("training_volumes.tsv.gz")
 PARSERS = {"tei": parse_tei, "epub": parse_epub, "txt": parse_text}

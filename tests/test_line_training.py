@@ -24,9 +24,9 @@ from genremap.lines.line_types import (
 )
 from genremap.lines.model import LineModel
 from genremap.lines.scanner import EMBEDDING_COUNT, SLOT_COUNT
-from genremap.lines.training.rendered_examples import render_excerpts
-from genremap.lines.training.sampling import TextPool
 from genremap.readers.tei import parse_tei
+from genremap.training.lines.rendered_examples import render_excerpts
+from genremap.training.synthesis.sampling import TextPool
 
 torch = pytest.importorskip("torch")
 HEADER = "htid,page,line,last_line,type\n"
@@ -59,8 +59,8 @@ def test_rendered_lines_keep_their_labels_through_every_augmentation():
 
 
 def test_exported_graph_matches_the_network():
-    from genremap.lines.training.export import export_network
-    from genremap.lines.training.network import LineNetwork
+    from genremap.training.lines.export import export_network
+    from genremap.training.lines.network import LineNetwork
 
     torch.manual_seed(0)
     network = LineNetwork(5)

@@ -14,10 +14,10 @@ from genremap.core.errors import InputError, MissingExtraError, ModelError
 from genremap.core.genres import GENRES
 from genremap.labels.parser import parse_label_rows
 from genremap.pages.neural_scorer import compute_page_weights
-from genremap.training import recipes
-from genremap.training.dataset import LabelledVolume
-from genremap.training.neural import augmentation
-from genremap.training.neural.augmentation import BatchSampler
+from genremap.training.pages import recipes
+from genremap.training.pages.dataset import LabelledVolume
+from genremap.training.pages.neural import augmentation
+from genremap.training.pages.neural.augmentation import BatchSampler
 
 FORMAT_1_MODEL = Path(__file__).with_name("format_1") / "context.model"
 FORMAT_2_MODEL = Path(__file__).with_name("page_model_format_2") / "context.model"
@@ -35,7 +35,7 @@ def miscellany(sample, sample_labels):
 
 
 def import_shipped_ensemble():
-    from genremap.training.neural.onnx_export import import_ensemble
+    from genremap.training.pages.neural.onnx_export import import_ensemble
 
     return import_ensemble(genremap.load_model("context").pages.scorer)
 
@@ -47,7 +47,7 @@ def standardize_words(standardizer, words):
 
 @pytest.mark.parametrize("model", ["context", FORMAT_1_MODEL], ids=["shipped", "format_1"])
 def test_inference_computes_what_the_dense_network_does(torch, sample_pages, model):
-    from genremap.training.neural.onnx_export import import_ensemble
+    from genremap.training.pages.neural.onnx_export import import_ensemble
 
     scorer = genremap.load_model(model).pages.scorer
     ensemble = import_ensemble(scorer)
@@ -67,7 +67,7 @@ def test_inference_computes_what_the_dense_network_does(torch, sample_pages, mod
 
 
 def test_a_stored_model_with_a_word_layer_loads_and_can_be_adapted(torch, sample, miscellany):
-    from genremap.training.neural.ensemble import adapt_networks
+    from genremap.training.pages.neural.ensemble import adapt_networks
 
     model = genremap.load_model(FORMAT_2_MODEL)
     assert (model.hash, model.trained_on) == ("7daf32dd34146732", ("test.b0", "test.b1"))
@@ -82,7 +82,7 @@ def test_a_stored_model_with_a_word_layer_loads_and_can_be_adapted(torch, sample
 
 
 def test_training_learns_and_is_deterministic(torch, miscellany, monkeypatch):
-    from genremap.training.neural import ensemble
+    from genremap.training.pages.neural import ensemble
 
     monkeypatch.setattr(ensemble, "_MIN_STEPS", 40)
     counts = miscellany.counts.to_dense()
@@ -94,7 +94,7 @@ def test_training_learns_and_is_deterministic(torch, miscellany, monkeypatch):
 
 def test_a_packed_batch_computes_what_separate_volumes_do(torch, miscellany, monkeypatch):
     """Without noise, training's sparse input layer and masks equal the inference path."""
-    from genremap.training.neural import network, noisy_batch
+    from genremap.training.pages.neural import network, noisy_batch
 
     for name in ("_WORD_DROPOUT", "_WORD_JITTER", "_LAYOUT_JITTER"):
         monkeypatch.setattr(noisy_batch, name, 0)

@@ -10,12 +10,12 @@ from playwright.sync_api import sync_playwright
 
 import genremap
 from genremap.core.errors import OutputError
-from genremap.evaluation.cross_validation import CrossValidation
 from genremap.metrics.accuracy import Accuracy
 from genremap.pages.maps.collection import read_collection
 from genremap.pages.maps.palette import COLORS
 from genremap.pages.maps.rendering import render_terminal_strip
 from genremap.report import collection
+from genremap.training.evaluation.cross_validation import CrossValidation
 
 MARKUP = "<script>alert(1)</script> & {{ 7 * 7 }}"
 

@@ -17,9 +17,9 @@ from genremap.labels.store import LabelStore
 from genremap.metrics.accuracy import Accuracy
 from genremap.metrics.calibration import compute_calibration_error
 from genremap.readers.binary_counts import encode_binary_counts
-from genremap.training.dataset import load_labelled_volumes
-from genremap.training.folds import assign_folds
-from genremap.training.recipes import Recipe
+from genremap.training.pages.dataset import load_labelled_volumes
+from genremap.training.pages.folds import assign_folds
+from genremap.training.pages.recipes import Recipe
 
 
 @pytest.fixture(scope="module")

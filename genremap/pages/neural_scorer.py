@@ -1,6 +1,6 @@
 """The `context` page scorer: one or more networks that see the whole volume.
 
-The networks are defined in training/neural/network.py. This module runs their ONNX export.
+The networks are defined in training/pages/neural/network.py. This module runs their ONNX export.
 """
 
 from functools import cached_property

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
-from genremap.evaluation.cross_validation import CrossValidation
 from genremap.io.output_guard import HTML_REPORT, check_output_file
 from genremap.metrics.accuracy import UNITS
 from genremap.report.charts import render_curves_chart
 from genremap.report.rendering import write_page
+from genremap.training.evaluation.cross_validation import CrossValidation
 
 _WORST_VOLUME_COUNT = 20
 

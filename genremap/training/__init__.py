@@ -1,1 +1,1 @@
-"""Training page models from labelled volumes."""
+"""Training and evaluating the page and line models."""

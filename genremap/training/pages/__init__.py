@@ -1,0 +1,1 @@
+"""Training page models from labelled volumes."""
