@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from genremap.core.genres import CORPUS_GENRES
-from genremap.corpus.precision_estimation import PrecisionCurve
+from genremap.corpus.selection.precision_estimation import PrecisionCurve
 from genremap.metrics.accuracy import get_dominant_genre_indices
 from genremap.metrics.precision_bound import estimate_collection_curves
 from genremap.metrics.precision_recall import GenreWordCounts

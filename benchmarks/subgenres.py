@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.metrics import brier_score_loss
 
 from genremap.catalogue.normalization import get_author_key
-from genremap.corpus.term_matrix import TermMatrixBuilder
+from genremap.corpus.export.term_matrix import TermMatrixBuilder
 from genremap.extraction.term_counts import count_terms
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import predict_out_of_fold, score_tag

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from genremap.batch.runner import classify_each as classify_each
     from genremap.batch.runner import extract_all as extract_all
     from genremap.core.messages import InputWarning as InputWarning
-    from genremap.corpus.audit import audit as audit
+    from genremap.corpus.audit.observed_precision import audit as audit
     from genremap.corpus.builder import build_corpus as build_corpus
-    from genremap.corpus.matrix_files import read_document_term_matrix as read_document_term_matrix
+    from genremap.corpus.export.matrix_files import (
+        read_document_term_matrix as read_document_term_matrix,
+    )
     from genremap.download.runner import download_volumes as download_volumes
     from genremap.labels.merge import merge_labels as merge_labels
     from genremap.lines.runner import write_lines as write_lines
@@ -44,7 +46,7 @@ _MODULES_BY_NAME = {
     "InputWarning": "core.messages",
     "PageGenreClassifier": "training.estimator",
     "VolumeMap": "pages.maps.volume_map",
-    "audit": "corpus.audit",
+    "audit": "corpus.audit.observed_precision",
     "build_corpus": "corpus.builder",
     "adapt": "training.pages.fine_tuning",
     "classify": "batch.classification",
@@ -61,7 +63,7 @@ _MODULES_BY_NAME = {
     "extract": "batch.classification",
     "load_model": "pages.model",
     "merge_labels": "labels.merge",
-    "read_document_term_matrix": "corpus.matrix_files",
+    "read_document_term_matrix": "corpus.export.matrix_files",
     "read_volume_table": "pages.maps.table",
     "write_volume_table": "pages.maps.table",
     "read_map": "pages.maps.serialization",

@@ -11,7 +11,7 @@ from scipy import sparse
 
 import genremap
 from genremap.core.errors import GenremapError, InputError
-from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
+from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
 
 PAGES = ["TITLE", "Tbe whale loved the sea in 1851.", "The colour of the whale was white.", "INDEX"]
 GENRES = ["front", "fic", "fic", "back"]

@@ -3,8 +3,8 @@ import pytest
 from factories.lines import create_novel, create_play, create_poems, create_volume, get_page_texts
 
 from genremap.core.errors import GenremapError
-from genremap.corpus import text_cleaning
-from genremap.corpus.text_cleaning import clean_pages
+from genremap.corpus.export import text_cleaning
+from genremap.corpus.export.text_cleaning import clean_pages
 from genremap.lines.labelling import LineLabels
 from genremap.lines.line_types import LINE_TYPES
 

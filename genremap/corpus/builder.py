@@ -18,28 +18,28 @@ from genremap.core.arguments import (
 )
 from genremap.core.errors import Failure, GenremapError, OutputError
 from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.corpus.audit_sample import PageSampler
-from genremap.corpus.duplicates import DuplicateFinder
-from genremap.corpus.export import LAYOUTS, open_corpus_writer
-from genremap.corpus.filtering import FilterCriteria, ThresholdCriterion, select_volumes
-from genremap.corpus.label_overrides import apply_labels
+from genremap.corpus.audit.sample import PageSampler
+from genremap.corpus.export.matrix_files import write_matrix
+from genremap.corpus.export.page_extraction import ExtractionSettings
+from genremap.corpus.export.source_lookup import locate_sources
+from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
+from genremap.corpus.export.volume_loader import CorpusVolume, load_corpus_volumes
+from genremap.corpus.export.writers import LAYOUTS, open_corpus_writer
 from genremap.corpus.manifest import write_manifest
-from genremap.corpus.matrix_files import write_matrix
-from genremap.corpus.outliers import find_outliers
 from genremap.corpus.output_directory import create_directory_atomically
-from genremap.corpus.page_extraction import ExtractionSettings
-from genremap.corpus.precision_estimation import load_out_of_fold_results
 from genremap.corpus.result_tables import write_result_tables
-from genremap.corpus.source_lookup import locate_sources
+from genremap.corpus.selection.duplicates import DuplicateFinder
+from genremap.corpus.selection.filtering import FilterCriteria, ThresholdCriterion, select_volumes
+from genremap.corpus.selection.label_overrides import apply_labels
+from genremap.corpus.selection.outliers import find_outliers
+from genremap.corpus.selection.precision_estimation import load_out_of_fold_results
+from genremap.corpus.selection.years import Years, parse_years
 from genremap.corpus.summary import (
     Corpus,
     ExportStatistics,
     MatrixStatistics,
     UnmatchedEntry,
 )
-from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
-from genremap.corpus.volume_loader import CorpusVolume, load_corpus_volumes
-from genremap.corpus.years import Years, parse_years
 from genremap.lines.line_types import parse_line_types
 from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.pages.maps.genre_names import resolve_genre

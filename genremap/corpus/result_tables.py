@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from genremap.corpus.audit_sample import SampledPage
-from genremap.corpus.audit_table import SAMPLE_FILE
-from genremap.corpus.duplicates import DUPLICATE_COLUMNS
-from genremap.corpus.filtering import Exclusion
-from genremap.corpus.outliers import OUTLIER_COLUMNS
+from genremap.corpus.audit.sample import SampledPage
+from genremap.corpus.audit.table import SAMPLE_FILE
+from genremap.corpus.selection.duplicates import DUPLICATE_COLUMNS
+from genremap.corpus.selection.filtering import Exclusion
+from genremap.corpus.selection.outliers import OUTLIER_COLUMNS
 from genremap.corpus.summary import UNMATCHED_FILE, Corpus, UnmatchedEntry
 from genremap.corpus.tables import (
     EXCLUDED_FILE,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genremap.core.errors import InputError, prefix_input_errors
-from genremap.corpus.filtering import Exclusion
+from genremap.corpus.selection.filtering import Exclusion
 from genremap.io.csv_reader import find_header, open_lines
 from genremap.io.csv_writer import unescape_formula, write_csv
 from genremap.pages.maps.collection import MapSummary

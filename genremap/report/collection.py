@@ -16,8 +16,12 @@ from genremap.core.array_types import FloatArray
 from genremap.core.errors import Failure
 from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
 from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.corpus.filtering import FilterCriteria, ThresholdCriterion, UnreachablePrecisionError
-from genremap.corpus.precision_estimation import (
+from genremap.corpus.selection.filtering import (
+    FilterCriteria,
+    ThresholdCriterion,
+    UnreachablePrecisionError,
+)
+from genremap.corpus.selection.precision_estimation import (
     PrecisionCurve,
     PrecisionEstimate,
     estimate_precision_curve,

@@ -6,8 +6,8 @@ from typing import Any
 
 from genremap.core.errors import InputError
 from genremap.core.volume import Volume
-from genremap.corpus.audit import estimate_precision
-from genremap.corpus.audit_table import (
+from genremap.corpus.audit.observed_precision import estimate_precision
+from genremap.corpus.audit.table import (
     SampleRow,
     find_sample,
     get_answer_keys,

@@ -19,7 +19,7 @@ from genremap.core.errors import Failure, GenremapError, ModelError
 from genremap.core.ids import clean_id
 from genremap.core.messages import NoticeCallback, format_examples
 from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.corpus.term_matrix import TermMatrixBuilder, get_default_min_df
+from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.csv_reader import TableSource
 from genremap.io.output_guard import check_output_file
 from genremap.pages.maps.genre_names import resolve_genre

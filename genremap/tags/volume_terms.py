@@ -11,7 +11,7 @@ from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument, TaskResult, open_model_file
 from genremap.batch.volume_run import run_volume_task
 from genremap.core.volume import Record
-from genremap.corpus.page_extraction import ExtractionSettings, extract_pages
+from genremap.corpus.export.page_extraction import ExtractionSettings, extract_pages
 from genremap.extraction.extractor import extract_counts
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.model import load_model

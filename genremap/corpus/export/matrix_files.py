@@ -11,8 +11,8 @@ from scipy import sparse
 
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.core.errors import InputError
+from genremap.corpus.export.term_matrix import TermArray, TermMatrixBuilder
 from genremap.corpus.tables import VOLUMES_FILE, read_corpus_table
-from genremap.corpus.term_matrix import TermArray, TermMatrixBuilder
 from genremap.io.csv_writer import write_csv
 
 if TYPE_CHECKING:

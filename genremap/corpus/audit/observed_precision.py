@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from genremap.core.errors import InputError
-from genremap.corpus.audit_table import SampleRow, find_sample, read_sample
+from genremap.corpus.audit.table import SampleRow, find_sample, read_sample
 
 
 class ObservedPrecision(NamedTuple):

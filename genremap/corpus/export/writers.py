@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from genremap.core.genres import GENRES
-from genremap.corpus.volume_loader import CorpusVolume
+from genremap.corpus.export.volume_loader import CorpusVolume
 from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.pages.maps.genre_names import CODES_BY_GENRE
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genremap.core.ids import is_hathi_id, unclean_id
-from genremap.corpus.volume_loader import CorpusVolume
+from genremap.corpus.export.volume_loader import CorpusVolume
 
 _PERIOD_YEARS = 50
 _OPENING_CHARACTERS = 200

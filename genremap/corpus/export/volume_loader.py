@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from genremap.batch.executors import map_in_order
 from genremap.core.errors import Failure
-from genremap.corpus.page_extraction import (
+from genremap.corpus.export.page_extraction import (
     ExtractedPages,
     ExtractionSettings,
     PageContent,

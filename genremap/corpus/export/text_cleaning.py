@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from genremap.core.volume import Volume
-from genremap.corpus.dehyphenation import ExportedLine, join_hyphenated_words
+from genremap.corpus.export.dehyphenation import ExportedLine, join_hyphenated_words
 from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import KEEP_ALL, LINE_TYPES, OTHER, PROSE, parse_line_types
 from genremap.lines.selection import KEPT, find_dropped_types

@@ -66,7 +66,7 @@ def extract_pages(
         totals = _convert_count_row(content.words[pages].sum(axis=0))
         return ExtractedPages(PAGE_COUNTS, contents, totals if settings.with_terms else None)
     # These modules load numba, which a corpus without sources does not need.
-    from genremap.corpus.text_cleaning import clean_pages
+    from genremap.corpus.export.text_cleaning import clean_pages
     from genremap.extraction.term_counts import count_terms, detect_long_s
 
     removed_word_counts: Mapping[str, int] = {}

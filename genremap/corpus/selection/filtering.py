@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from genremap.core.errors import GenremapError
 from genremap.core.genres import CORPUS_GENRES
-from genremap.corpus.precision_estimation import (
+from genremap.corpus.selection.precision_estimation import (
     PrecisionCurve,
     estimate_precision_curve,
     require_known_models,
 )
-from genremap.corpus.years import YearRange
+from genremap.corpus.selection.years import YearRange
 from genremap.pages.confidence import OutOfFoldResults
 from genremap.pages.maps.collection import MapSummary
 

@@ -11,7 +11,7 @@ import numpy as np
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
 from genremap.core.genres import CORPUS_GENRES
-from genremap.corpus.label_overrides import CONFIRMED
+from genremap.corpus.selection.label_overrides import CONFIRMED
 from genremap.metrics.precision_bound import CollectionCurves, estimate_collection_curves
 from genremap.metrics.precision_recall import THRESHOLDS, sum_above_thresholds
 from genremap.pages.confidence import OutOfFoldResults

@@ -1,0 +1,1 @@
+"""Sampling a corpus's pages, and measuring its precision from the checked sample."""

@@ -1,0 +1,1 @@
+"""Extracting a corpus's pages from their sources, and writing its text and term matrix."""

@@ -1,0 +1,1 @@
+"""Selecting the volumes of a corpus, and estimating its precision."""
