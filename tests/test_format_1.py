@@ -1,14 +1,13 @@
 """Files stored in format 1 must load completely. These fixtures must never be rebuilt."""
 
-from pathlib import Path
-
 import pytest
+from factories.paths import STORED_DIRECTORY
 
 import genremap
 from genremap import titles
 from genremap.labels.store import LabelStore
 
-FIXTURE_DIRECTORY = Path(__file__).with_name("format_1")
+FIXTURE_DIRECTORY = STORED_DIRECTORY / "format_1"
 FINGERPRINT = "1fa1d0022f492c0fb851434e7946435e"
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from factories.lines import create_novel, create_play, create_poems, create_volume, get_page_texts
+from factories.paths import STORED_DIRECTORY
 from factories.volumes import build_extracted_features, write_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,7 +26,7 @@ from genremap.lines.line_types import LINE_TYPES
 from genremap.lines.recurrence import sum_matching_weights
 from genremap.lines.selection import KEPT, find_dropped_types
 
-FORMAT_FIXTURE = Path(__file__).parent / "line_format_1"
+FORMAT_FIXTURE = STORED_DIRECTORY / "line_format_1"
 COLUMNS = ["htid", "page", "line", "type", "probability", "text"]
 
 

@@ -1,12 +1,11 @@
 """A command replaces its earlier table, unless the user has corrected it."""
 
-from pathlib import Path
-
 import pytest
+from factories.paths import STORED_DIRECTORY
 
 import genremap
 
-TAG_MODEL = Path(__file__).with_name("tag_format_1") / "tags.model"
+TAG_MODEL = STORED_DIRECTORY / "tag_format_1" / "tags.model"
 
 
 @pytest.mark.parametrize("command", ["lines", "table", "tags"])

@@ -5,16 +5,15 @@ import random
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from factories.paths import ROOT
 
 import genremap
 from genremap.core.counts import read_feature_list
 from genremap.core.genres import BROAD_OF, GENRE_OF
 from genremap.pages.registry import RECIPES, resolve_model_path
 
-ROOT = Path(__file__).parent.parent
 every_model = pytest.mark.parametrize("model", RECIPES)
 
 

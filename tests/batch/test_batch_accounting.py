@@ -4,6 +4,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from factories.paths import STORED_DIRECTORY
 from factories.volumes import write_file
 
 import genremap
@@ -113,7 +114,7 @@ def test_edited_source_or_corrected_copy_updates_its_map(run, tmp_path, sample_p
 
 
 def test_stored_source_log_and_tables_are_read():
-    directory = Path(__file__).with_name("run_format_1")
+    directory = STORED_DIRECTORY / "run_format_1"
     with closing(SourceLog(directory, "")) as log:
         expected = (directory.parent / "books" / "Brontë.txt").resolve()
         assert log.find_sources("Brontë", b"{}") == [expected]

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from factories.lines import create_novel, get_page_texts
 from factories.maps import create_map, read_csv_rows
+from factories.paths import STORED_DIRECTORY
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -20,7 +21,7 @@ from genremap.tags.classifier import create_splits
 from genremap.tags.evaluation import predict_out_of_fold, score_tag
 from genremap.tags.tag_table import read_tag_table
 
-STORED_MODEL = Path(__file__).parent / "tag_format_1" / "tags.model"
+STORED_MODEL = STORED_DIRECTORY / "tag_format_1" / "tags.model"
 SENTENCE_BY_TAG = {
     "detective": "Our inspector suspects murder, for revolvers leave clues.",
     "sea": "Every captain hunts whales, so sailors carry one harpoon.",
@@ -177,4 +178,4 @@ def test_a_stored_model_opens_and_predicts(library):
     frame = tags.predict(library / "books" / "book0.zip", replace(model, genre=None), jobs=1)
     assert frame.values.tolist() == [["book0", 0.1192]]
     with pytest.raises(ModelError, match="not a tag model"):
-        tags.load_model(STORED_MODEL.parent.with_name("format_1") / "paper.model")
+        tags.load_model(STORED_DIRECTORY / "format_1" / "paper.model")

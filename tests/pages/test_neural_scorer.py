@@ -3,10 +3,10 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from factories.paths import STORED_DIRECTORY
 
 import genremap
 from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
@@ -19,8 +19,8 @@ from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.neural import augmentation
 from genremap.training.pages.neural.augmentation import BatchSampler
 
-FORMAT_1_MODEL = Path(__file__).with_name("format_1") / "context.model"
-FORMAT_2_MODEL = Path(__file__).with_name("page_model_format_2") / "context.model"
+FORMAT_1_MODEL = STORED_DIRECTORY / "format_1" / "context.model"
+FORMAT_2_MODEL = STORED_DIRECTORY / "page_model_format_2" / "context.model"
 
 
 @pytest.fixture(scope="module")

@@ -2,10 +2,10 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from factories.paths import STORED_DIRECTORY
 
 import genremap
 from genremap.corpus.tables import read_corpus_table
@@ -17,7 +17,7 @@ POETRY_PAGES = {"corpus_format_1": [11, 12, 13, 14, 15], "corpus_format_2": [6, 
 @pytest.fixture(params=POETRY_PAGES)
 def corpus(request, tmp_path):
     """A copy of a corpus of release 0.1.0 or 0.2.0."""
-    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / request.param)
+    return shutil.copytree(STORED_DIRECTORY / request.param, tmp_path / request.param)
 
 
 def test_maps_and_tables_are_read(corpus):
@@ -47,7 +47,7 @@ def test_the_manifest_verifies_and_keeps_its_keys(corpus, sample):
 
 
 def test_binary_page_counts_are_read():
-    path = Path(__file__).with_name("counts_format_1") / "sample.miscellany.pg.npz"
+    path = STORED_DIRECTORY / "counts_format_1" / "sample.miscellany.pg.npz"
     counts = genremap.extract(path)
     assert (len(counts), counts.words.sum(), counts.fingerprint) == (27, 2770, FINGERPRINT)
     expected = {"and": 6, "the": 9, "works": 1, "wordNotInVocab": 23, "#lines": 22, "#stdev": 750}

@@ -3,11 +3,11 @@ import inspect
 import subprocess
 import sys
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from factories.paths import STORED_DIRECTORY
 from factories.titles import (
     DEV_TEMPLATES,
     TRAINING_TEMPLATES,
@@ -108,7 +108,7 @@ def test_category_without_titles_gets_the_rarest_class_weight():
 
 def test_stored_model_with_intercepts_loads():
     """The fixture must never be rebuilt."""
-    path = Path(__file__).with_name("title_format_2") / "title-ngrams.model"
+    path = STORED_DIRECTORY / "title_format_2" / "title-ngrams.model"
     prediction = titles.predict("all of the wills", path).iloc[0]
     assert (prediction.genre, prediction.probability) == ("Law", pytest.approx(0.9472, abs=0.002))
 

@@ -1,9 +1,9 @@
 import json
 import runpy
-from pathlib import Path
 
 import pytest
 from factories.maps import create_map
+from factories.paths import STORED_DIRECTORY
 from factories.volumes import build_extracted_features, write_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -86,7 +86,7 @@ def test_an_empty_corpus_has_an_empty_matrix(build_corpus):
 
 
 def test_a_stored_matrix_opens_and_gives_the_example_its_frequencies(sample):
-    directory = Path(__file__).with_name("matrix_format_1")
+    directory = STORED_DIRECTORY / "matrix_format_1"
     matrix, volumes, terms = genremap.read_document_term_matrix(directory)
     assert (matrix.toarray().tolist(), list(terms)) == ([[1, 6], [1, 3]], ["café", "the"])
     assert volumes[["htid", "totalterms"]].values.tolist() == [["007", 10], ["a.2", 4]]
