@@ -8,8 +8,8 @@ from pathlib import Path
 
 from genremap.corpus.output_directory import compute_checksums
 from genremap.corpus.summary import Corpus
-from genremap.io.atomic_write import CORPUS_MANIFEST
 from genremap.pages.maps.collection import MapSummary
+from genremap.pages.maps.serialization import CORPUS_MANIFEST
 
 
 def write_manifest(

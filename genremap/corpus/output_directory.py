@@ -11,8 +11,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from genremap.core.errors import OutputError
-from genremap.io.atomic_write import CORPUS_MANIFEST, PARTIAL_SUFFIX
+from genremap.io.atomic_write import PARTIAL_SUFFIX
 from genremap.io.output_guard import check_output_directory
+from genremap.pages.maps.serialization import CORPUS_MANIFEST
 
 _FILE_MANAGER_FILENAMES = (".DS_Store", "Thumbs.db", "desktop.ini")
 _LOCK_SUFFIX = ".genremap-lock"

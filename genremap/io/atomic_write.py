@@ -8,8 +8,6 @@ from pathlib import Path
 
 from genremap.core.errors import OutputError
 
-# A directory that contains both of these files is a corpus that genremap wrote.
-CORPUS_MAPS, CORPUS_MANIFEST = "maps.tar.gz", "manifest.json"
 PARTIAL_SUFFIX = ".genremap-partial"
 
 

@@ -14,10 +14,10 @@ from genremap.corpus.audit.table import (
     normalize_sample_id,
     read_sample,
 )
-from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.io.csv_writer import sanitize_cell, unescape_formula
 from genremap.io.output_guard import OutputFormat, check_output_file
 from genremap.pages.maps.loader import StoredMap, stream_maps
+from genremap.pages.maps.serialization import CORPUS_MAPS
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.review.changes import (
     ChangeRequest,

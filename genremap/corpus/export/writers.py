@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 
 from genremap.core.genres import GENRES
 from genremap.corpus.export.volume_loader import CorpusVolume
-from genremap.io.atomic_write import CORPUS_MAPS
 from genremap.pages.maps.genre_names import CODES_BY_GENRE
+from genremap.pages.maps.serialization import CORPUS_MAPS
 
 type VolumeWriter = Callable[[CorpusVolume], None]
 

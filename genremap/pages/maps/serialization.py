@@ -13,7 +13,6 @@ from genremap.core.errors import InputError
 from genremap.core.genres import GENRES
 from genremap.core.ids import clean_id
 from genremap.core.volume import Pagination, Record
-from genremap.io.atomic_write import CORPUS_MANIFEST, CORPUS_MAPS
 from genremap.io.compression import BOM
 from genremap.pages.confidence import Confidence
 from genremap.pages.maps.encoding import (
@@ -25,6 +24,9 @@ from genremap.pages.maps.encoding import (
 )
 from genremap.pages.maps.encoding import encode_map as encode_map
 from genremap.pages.maps.volume_map import VolumeMap
+
+# A directory that contains both of these files is a corpus that genremap wrote.
+CORPUS_MAPS, CORPUS_MANIFEST = "maps.tar.gz", "manifest.json"
 
 # The field names of these structs are the stored keys.
 
