@@ -60,6 +60,8 @@ def explain(
         f"Page {page} is {explanation.genre} with probability {explanation.probability:.2f}; "
         f"on its own, without the rest of the volume, {explanation.probability_alone:.2f}."
     )
+    if explanation.context_note:
+        click.echo(explanation.context_note)
     for feature_type, title in (("word", "Words"), ("structure", "Structure")):
         page_effects = [
             (_format_reason(reason), reason.effect)

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from genremap.core.array_types import FloatArray
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError
-from genremap.core.genres import GENRES, parse_genre_name
+from genremap.core.genres import BROAD_GENRES, GENRES, TO_BROAD, parse_genre_name
 from genremap.pages.model import Model
 from genremap.pages.probabilities import compute_sigmoid
 from genremap.pages.scorer import PageScorer
@@ -34,6 +35,7 @@ class Explanation:
     probability: float  # as in the map
     probability_alone: float  # from this page's features, without the rest of the volume
     reasons: list[Reason]  # by decreasing effect
+    context_note: str | None = None  # one sentence, if other pages decided the page's genre
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row per feature, by decreasing effect."""
@@ -62,7 +64,8 @@ def explain_page(
     genre_index = GENRES.index(genre_code) if genre_code else int(prediction.genres[page])
     features = scorer.compute_features(counts)[page]
     ablated = np.where(np.eye(len(features), dtype=bool), scorer.means, features)
-    log_odds = scorer.compute_isolated_log_odds(np.vstack([features, ablated]))[:, genre_index]
+    all_log_odds = scorer.compute_isolated_log_odds(np.vstack([features, ablated]))
+    log_odds = all_log_odds[:, genre_index]
 
     names = _get_feature_names(scorer)
     reasons = [
@@ -82,6 +85,20 @@ def explain_page(
         float(probabilities[page, genre_index]),
         float(compute_sigmoid(log_odds[0])),
         sorted(reasons, key=lambda reason: -reason.effect),
+        None
+        if page in counts.known_genres
+        else _describe_context(all_log_odds[0], prediction.broad_genres[page]),
+    )
+
+
+def _describe_context(isolated_log_odds: FloatArray, broad_index: int) -> str | None:
+    """Return a sentence if the page alone would not have the broad genre that it is given."""
+    isolated_index = (compute_sigmoid(isolated_log_odds) @ TO_BROAD).argmax()
+    if isolated_index == broad_index:
+        return None
+    return (
+        f"On its own this page reads as {BROAD_GENRES[isolated_index]}; "
+        f"the pages around it made it {BROAD_GENRES[broad_index]}."
     )
 
 

@@ -11,9 +11,10 @@ from factories.paths import STORED_DIRECTORY
 import genremap
 from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
 from genremap.core.errors import InputError, MissingExtraError, ModelError
-from genremap.core.genres import GENRES
+from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES, TO_BROAD
 from genremap.labels.parser import parse_label_rows
 from genremap.pages.neural_scorer import compute_page_weights
+from genremap.pages.probabilities import compute_sigmoid
 from genremap.training.pages import recipes
 from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.neural import augmentation
@@ -187,3 +188,19 @@ def test_explanations_name_the_evidence(run, sample, model):
     assert "exeunt" in run("explain", "--model", model, "--genre", "drama", "--top", 30).output
     assert "enter (high) +" in run("explain", sample, "--page", 17, "--model", model).output
     assert "no page 27" in run("explain", sample, "--page", 27, status=2).stderr
+
+
+def test_explanations_say_when_other_pages_decided(run, sample):
+    model = genremap.load_model()
+    counts, genres = genremap.extract(sample), genremap.classify(sample).genres
+    features = model.pages.scorer.compute_features(counts)
+    isolated = compute_sigmoid(model.pages.scorer.compute_isolated_log_odds(features)) @ TO_BROAD
+    pairs = [
+        (BROAD_GENRES[index], BROAD_OF[genre])
+        for index, genre in zip(isolated.argmax(axis=1), genres, strict=True)
+    ]
+    page = next(page for page, (alone, assigned) in enumerate(pairs) if alone != assigned)
+    note = "On its own this page reads as {}; the pages around it made it {}.".format(*pairs[page])
+    assert genremap.explain(sample, page).context_note == note
+    assert note in run("explain", sample, "--page", page).output
+    assert genremap.explain(sample, 17).context_note is None
