@@ -32,8 +32,8 @@ if TYPE_CHECKING:
     from genremap.pages.maps.table import write_volume_table as write_volume_table
     from genremap.pages.maps.volume_map import VolumeMap as VolumeMap
     from genremap.pages.model import load_model as load_model
-    from genremap.report.collection import write_report as write_report
-    from genremap.report.cross_validation import write_validation_report as write_validation_report
+    from genremap.report.writer import write_report as write_report
+    from genremap.report.writer import write_validation_report as write_validation_report
     from genremap.review.server import review_server as review_server
     from genremap.training.estimator import PageGenreClassifier as PageGenreClassifier
     from genremap.training.evaluation.cross_validation import cross_validate as cross_validate
@@ -71,8 +71,8 @@ _MODULES_BY_NAME = {
     "review_server": "review.server",
     "score": "training.evaluation.map_scoring",
     "train": "training.pages.trainer",
-    "write_report": "report.collection",
-    "write_validation_report": "report.cross_validation",
+    "write_report": "report.writer",
+    "write_validation_report": "report.writer",
 }
 __getattr__ = create_lazy_getattr(__name__, _MODULES_BY_NAME)
 

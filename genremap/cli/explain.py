@@ -8,7 +8,7 @@ import click
 
 import genremap
 from genremap.cli import options
-from genremap.review.feature_descriptions import describe_feature
+from genremap.review.descriptions import describe_feature
 
 _MIN_EFFECT = 0.005  # Smaller effects round to 0.00.
 

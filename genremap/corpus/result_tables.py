@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from genremap.corpus.audit.sample import SampledPage
-from genremap.corpus.audit.table import SAMPLE_FILE
+from genremap.corpus.audit.sample import SAMPLE_FILE, SampledPage
 from genremap.corpus.selection.duplicates import DUPLICATE_COLUMNS
 from genremap.corpus.selection.filtering import Exclusion
 from genremap.corpus.selection.outliers import OUTLIER_COLUMNS

@@ -21,8 +21,6 @@ from genremap.io.atomic_write import PARTIAL_SUFFIX, write_bytes_atomically
 from genremap.io.table_writer import TABLE_EXTENSIONS, read_table_header
 
 HTML_GENERATOR_TAG = '<meta name="generator" content="genremap">'
-# Reports of version 0.1.0 have no generator tag, but all of them contain this CSS rule.
-_UNTAGGED_REPORT_RULE = ".wide td { overflow-wrap: anywhere }"
 _MAX_JSON_BYTES = 64 << 20
 _KNOWN_EXTENSIONS = frozenset(
     {".csv", ".tsv", ".parquet", ".xls", ".xlsx", ".ods", ".json", ".jsonl", ".xml", ".html"}
@@ -77,8 +75,7 @@ def create_table_format(
 
 def _is_html_report(path: Path) -> bool:
     with path.open(encoding="utf-8", errors="replace") as file:
-        head = file.read(1 << 13)
-    return HTML_GENERATOR_TAG in head or _UNTAGGED_REPORT_RULE in head
+        return HTML_GENERATOR_TAG in file.read(1 << 13)
 
 
 HTML_REPORT = OutputFormat("an HTML report", (".html", ".htm"), _is_html_report)

@@ -7,7 +7,7 @@ from typing import Any
 from genremap.core.errors import InputError
 from genremap.core.volume import Volume
 from genremap.corpus.audit.observed_precision import estimate_precision
-from genremap.corpus.audit.table import (
+from genremap.corpus.audit.sample import (
     SampleRow,
     find_sample,
     get_answer_keys,
@@ -19,7 +19,7 @@ from genremap.io.output_guard import OutputFormat, check_output_file
 from genremap.pages.maps.loader import StoredMap, stream_maps
 from genremap.pages.maps.serialization import CORPUS_MAPS
 from genremap.pages.maps.volume_map import VolumeMap
-from genremap.review.changes import (
+from genremap.review.editing import (
     ChangeRequest,
     TargetMismatchError,
     compute_target,

@@ -11,7 +11,7 @@ from genremap.core.genres import TO_BROAD
 from genremap.core.volume import Volume
 from genremap.pages.explanation import explain_page
 from genremap.pages.model import Model
-from genremap.review.feature_descriptions import describe_feature
+from genremap.review.descriptions import describe_feature
 from genremap.review.volume_repository import OpenVolume
 from genremap.sources.loader import Content
 

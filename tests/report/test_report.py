@@ -14,7 +14,7 @@ from genremap.metrics.accuracy import Accuracy
 from genremap.pages.maps.collection import read_collection
 from genremap.pages.maps.palette import COLORS
 from genremap.pages.maps.rendering import render_terminal_strip
-from genremap.report import collection
+from genremap.report import writer
 from genremap.training.evaluation.cross_validation import CrossValidation
 
 MARKUP = "<script>alert(1)</script> & {{ 7 * 7 }}"
@@ -42,7 +42,7 @@ def test_the_page_shows_volumes_thresholds_and_failures(run, tmp_path):
 
 
 def test_a_large_run_is_sampled(tmp_path, monkeypatch):
-    monkeypatch.setattr(collection, "_MAX_STRIPS", 2)
+    monkeypatch.setattr(writer, "_MAX_STRIPS", 2)
     for name in "abc":
         write_map(tmp_path, name, year=0, published=True)
     genremap.write_report(tmp_path, output := tmp_path / "report.html", precision=1)
@@ -53,9 +53,7 @@ def test_a_large_run_is_sampled(tmp_path, monkeypatch):
 def test_pages_are_averaged_over_five_years(tmp_path):
     for year, pages in ((1800, 3), (1805, 10), (1810, 3)):
         write_map(tmp_path, str(year), ["fic"] * pages, year=year)
-    years, pages = collection.compute_pages_by_year(
-        list(read_collection([tmp_path]).volumes.values())
-    )
+    years, pages = writer.compute_pages_by_year(list(read_collection([tmp_path]).volumes.values()))
     assert (years[3:8], pages[3:8, 1].tolist(), pages[0, 1]) == ([*range(1803, 1808)], [2] * 5, 1)
 
 

@@ -23,8 +23,8 @@ from genremap.labels import store
 from genremap.labels.store import LabelStore
 from genremap.pages.registry import RECIPES
 from genremap.review import volume_list, volume_repository
-from genremap.review.app import create_app
-from genremap.review.feature_descriptions import describe_feature
+from genremap.review.descriptions import describe_feature
+from genremap.review.server import create_app
 from genremap.review.volume_repository import VolumeRepository
 
 PAGES = ["A page of the book, and it was number one.", "The second page.", "The end."]

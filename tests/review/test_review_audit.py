@@ -11,7 +11,7 @@ from genremap.core.errors import InputError, OutputError
 from genremap.core.volume import compute_fingerprint
 from genremap.labels.store import LabelStore
 from genremap.review.audit_session import AuditSession
-from genremap.review.changes import Change, ChangeRequest, TargetMismatchError
+from genremap.review.editing import Change, ChangeRequest, TargetMismatchError
 from genremap.review.volume_repository import VolumeRepository
 
 PAGES = ["=It, was", "a dark", "night."]

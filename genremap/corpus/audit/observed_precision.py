@@ -1,13 +1,17 @@
 """A corpus's observed precision, from its checked sample (Underwood 2015, section 5.4)."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import NormalDist
 from typing import NamedTuple
 
 from genremap.core.errors import InputError
-from genremap.corpus.audit.table import SampleRow, find_sample, read_sample
+from genremap.corpus.audit.sample import SampleRow, find_sample, read_sample
+
+_Z_SCORE = NormalDist().inv_cdf(0.975)  # for a two-sided 95% interval
 
 
 class ObservedPrecision(NamedTuple):
@@ -101,7 +105,10 @@ def estimate_precision(rows: Iterable[SampleRow]) -> AuditResult | None:
 
 
 def _add_interval(checked_count: int, precision: float, effective_size: float) -> ObservedPrecision:
-    from statsmodels.stats.proportion import proportion_confint
-
-    low, high = proportion_confint(precision * effective_size, effective_size, method="wilson")
-    return ObservedPrecision(checked_count, precision, float(low), float(high))
+    """Return `precision` with Wilson's score interval for a sample of `effective_size`."""
+    weight = _Z_SCORE**2 / effective_size
+    center = (precision + weight / 2) / (1 + weight)
+    radius = math.sqrt(weight * precision * (1 - precision) + weight**2 / 4) / (1 + weight)
+    return ObservedPrecision(
+        checked_count, precision, max(center - radius, 0.0), min(center + radius, 1.0)
+    )

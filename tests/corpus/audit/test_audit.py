@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 from factories.maps import read_csv_rows, write_map
+from scipy.stats import binomtest
 
 import genremap
 from genremap.core.errors import InputError
@@ -47,6 +48,13 @@ def test_periods_are_weighted_by_page_count(run, write_sample):
     assert result.periods["early"] == pytest.approx((10, 0.5, 0.2366, 0.7634), abs=1e-4)
     assert result.overall == pytest.approx((20, 0.95, 0.6907, 0.9939), abs=1e-3)
     assert "does not cover undated." in run("audit", path).output
+
+
+@pytest.mark.parametrize("correct_count", [0, 1, 17, 40])
+def test_the_interval_is_wilsons(write_sample, correct_count):
+    rows = [f"a;{page};poetry;{'yes' if page < correct_count else 'no'};x;99" for page in range(40)]
+    expected = binomtest(correct_count, 40).proportion_ci(method="wilson")
+    assert genremap.audit(write_sample(*rows)).overall[2:] == pytest.approx(expected, abs=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
-"""Write a self-contained HTML report on a collection's maps."""
+"""Write the self-contained HTML reports on a collection's maps and on a cross-validation."""
 
 import heapq
 import random
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.catalogue.normalization import MAX_YEAR
@@ -27,17 +29,27 @@ from genremap.corpus.selection.precision_estimation import (
     estimate_precision_curve,
     load_out_of_fold_results,
 )
-from genremap.io.output_guard import HTML_REPORT, check_output_file
+from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.output_guard import HTML_GENERATOR_TAG, HTML_REPORT, check_output_file
+from genremap.metrics.accuracy import UNITS
 from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
+from genremap.pages.maps.genre_names import CODES_BY_GENRE
 from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
+from genremap.pages.maps.palette import BROAD_COLORS
+from genremap.pages.maps.rendering import render_html_legend, render_html_strip
 from genremap.pages.maps.serialization import find_map_files
 from genremap.report.charts import render_curves_chart, render_timeline_chart
-from genremap.report.rendering import write_page
+
+if TYPE_CHECKING:
+    from genremap.training.evaluation.cross_validation import CrossValidation
 
 _MAX_STRIPS = 1000
 _MAX_TABLE_ROWS = 200
 _LEAST_CONFIDENT_COUNT = 10
 _MOVING_AVERAGE_YEARS = 5
+
+
+_WORST_VOLUME_COUNT = 20
 
 
 class _OperatingPoint(NamedTuple):
@@ -94,7 +106,7 @@ def write_report(
     curves = {
         point.genre: (point.curve.precision, point.curve.recall, point.marker) for point in points
     }
-    write_page(
+    _write_page(
         "collection.html",
         output_path,
         volume_count=len(volumes),
@@ -147,3 +159,53 @@ def _find_run_directories(sources: list[MapSource]) -> list[Path]:
     roots = (source for source in sources if isinstance(source, Path) and source.is_dir())
     tables = (table for root in roots for table in find_map_files(root, (".tsv",)))
     return list(dict.fromkeys(table.parent.resolve() for table in tables))
+
+
+def write_validation_report(result: "CrossValidation", output: str | Path) -> None:
+    """Write confusion matrices, the worst volumes and, if confidence was evaluated, its curves."""
+    path = check_output_file(output, HTML_REPORT)
+    accuracy, evaluation = result.accuracy, result.confidence
+    confusion_by_id = dict(zip(accuracy.ids, accuracy.confusions["words"], strict=True))
+    worst_rows = accuracy.to_frame().head(_WORST_VOLUME_COUNT).itertuples()
+    curves = evaluation and {
+        genre: (*evaluation.compute_curve(genre), None) for genre in CORPUS_GENRES
+    }
+    _write_page(
+        "validation.html",
+        path,
+        result=result,
+        genres=BROAD_GENRES,
+        units=UNITS,
+        curves=curves and render_curves_chart(curves),
+        worst_volumes=[
+            (row, confusion_by_id[str(row.Index)]) for row in worst_rows if row.wrong_words
+        ],
+    )
+
+
+def _write_page(template_name: str, path: Path, **values: Any) -> None:
+    """Render the template with `values` to `path`, which has passed the output guard.
+
+    All values are escaped, except markup that genremap generates.
+    """
+    environment = Environment(
+        loader=PackageLoader("genremap.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number="{:,.0f}".format,
+        percent=lambda share: "–" if share is None else f"{share:.1%}",
+        strip=lambda genres: Markup(render_html_strip(genres)),
+    )
+    page = environment.get_template(template_name).render(
+        zip=zip,
+        colors=BROAD_COLORS,
+        genre_names=list(CODES_BY_GENRE),
+        legend=Markup(render_html_legend()),
+        generator_tag=Markup(HTML_GENERATOR_TAG),
+        **values,
+    )
+    write_bytes_atomically(path, page.encode(errors="replace"))

@@ -1,4 +1,9 @@
-"""Descriptions of the model's features for annotators who do not know the model."""
+"""What annotators read in place of genre codes and the model's feature names."""
+
+from typing import Any
+
+from genremap.core.genres import FINE_CODES_OF
+from genremap.pages.maps.palette import COLORS
 
 # Features that count something: "many X", "few X" or "no X".
 _COUNTED_NOUNS = {
@@ -60,6 +65,45 @@ _WORD_TEMPLATES = {
 }
 
 
+# By genre: the name and the keyboard shortcut.
+_GENRES = {
+    "non": ("Nonfiction", "n"),
+    "bio": ("Biography", "b"),
+    "fic": ("Fiction", "f"),
+    "poe": ("Poetry", "p"),
+    "dra": ("Drama", "d"),
+    "front": ("Front matter", "r"),
+    "back": ("Back matter", "k"),
+    "ads": ("Advertisements", "a"),
+}
+# By fine code: the name on its button, and the description in its tooltip.
+_FINE_CODES = {
+    "pref": ("preface", "preface, dedication or introduction"),
+    "argum": ("argument", "prose argument before a poem"),
+    "notes": ("endnotes", "notes after a poem or play"),
+    "errat": ("errata", "errata"),
+    "ora": ("speech", "speech or sermon"),
+    "trv": ("travel", "travel"),
+    "aut": ("autobiography", "autobiography"),
+    "let": ("letters", "real letters"),
+    "epi": ("in letters", "fiction in letters"),
+    "lyr": ("lyric", "lyric verse"),
+    "nar": ("narrative", "narrative verse"),
+    "vdr": ("verse", "verse drama"),
+    "pdr": ("prose", "prose drama"),
+    "clo": ("closet", "closet drama"),
+    "title": ("title page", "title page"),
+    "toc": ("contents", "table of contents"),
+    "impri": ("imprint", "imprint or licence"),
+    "bookp": ("bookplate", "bookplate"),
+    "subsc": ("subscribers", "subscribers, or another list of names"),
+    "index": ("index", "index, or other alphabetical matter"),
+    "gloss": ("glossary", "glossary"),
+    "libra": ("library slip", "library slip or stamp"),
+    "bibli": ("bibliography", "bibliography"),
+}
+
+
 def describe_feature(feature: str, level: str) -> str:
     """Return a phrase for `feature` at `level`: "high", "low" or "absent".
 
@@ -70,3 +114,21 @@ def describe_feature(feature: str, level: str) -> str:
     if feature in _CONTRASTS:
         return _CONTRASTS[feature][level != "high"]
     return _WORD_TEMPLATES[level].format(feature)
+
+
+def serialize_genres() -> list[dict[str, Any]]:
+    """Return each genre's code, name, shortcut, color and fine codes, in the order of GENRES."""
+    return [
+        {
+            "code": genre,
+            "name": _GENRES[genre][0],
+            "key": _GENRES[genre][1],
+            "color": COLORS[genre],
+            "fine": [
+                {"code": code, "name": _FINE_CODES[code][0], "description": _FINE_CODES[code][1]}
+                for code in codes
+                if code != genre
+            ],
+        }
+        for genre, codes in FINE_CODES_OF.items()
+    ]
