@@ -9,7 +9,7 @@ from pathlib import Path
 
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_lists import IdList, Ids, normalize_ids
-from genremap.catalogue.id_matching import IdMatcher, extract_id, get_match_key
+from genremap.catalogue.id_matching import IdMatcher, extract_id
 from genremap.catalogue.lookup import match_catalogues
 from genremap.catalogue.sources import Catalogue, Metadata, normalize_metadata
 from genremap.core.arguments import Paths, normalize_paths
@@ -24,16 +24,6 @@ type Shard = tuple[int, int]  # index and count. Job arrays count from 0 or 1, s
 _UNLISTED_VOLUMES = "volumes not in the id list"
 _ARGUMENT_FILES = "catalogues and id lists"
 _COUNT_DELAY_SECONDS = 1
-
-
-class _RequestedIds(frozenset[str]):
-    """Cleaned ids, with a membership test that also accepts any id with the same match key."""
-
-    def __init__(self, volume_ids: object) -> None:
-        self._keys = set(map(get_match_key, self))
-
-    def __contains__(self, volume_id: object) -> bool:
-        return super().__contains__(volume_id) or get_match_key(str(volume_id)) in self._keys
 
 
 @dataclass(frozen=True)
@@ -136,7 +126,7 @@ class InputSelection:
             summary.add_skipped(skipped)
 
     def _iter_sources(
-        self, summary: RunSummary, requested_ids: _RequestedIds | None = None
+        self, summary: RunSummary, requested_ids: IdMatcher | None = None
     ) -> Iterator[Source]:
         argument_names = {path.name for path in self.argument_files}
         argument_paths = {path.resolve() for path in self.argument_files}
@@ -153,7 +143,7 @@ class InputSelection:
     ) -> Iterator[Source | Failure]:
         assert self.ids
         entries = {clean_id(heading): heading for heading in self.ids.headings} | self.ids.ids
-        requested_ids = _RequestedIds(
+        requested_ids = IdMatcher(
             variant
             for volume_id, entry in entries.items()
             for variant in (volume_id, extract_id(entry), get_dollar_variant(volume_id))

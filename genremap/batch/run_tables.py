@@ -12,7 +12,7 @@ from genremap.batch.result_index import DUPLICATE_ID_PREFIX, ResultIndex
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_matching import extract_id
 from genremap.core.errors import Failure
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters
 from genremap.io.csv_reader import open_lines
 from genremap.io.csv_writer import unescape_formula
 from genremap.io.output_guard import check_output_file, create_table_format, is_replaceable

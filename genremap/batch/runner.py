@@ -31,8 +31,7 @@ from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure
-from genremap.core.messages import NoticeCallback
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
 from genremap.io.atomic_write import remove_partial_files
 from genremap.io.output_guard import check_output_directory
 from genremap.sources.source import NumberedFiles

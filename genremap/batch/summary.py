@@ -6,8 +6,7 @@ from pathlib import Path
 
 from genremap.catalogue.report import CatalogueReport
 from genremap.core.errors import Failure
-from genremap.core.messages import format_examples
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters, format_examples
 from genremap.sources.loader import Skipped
 
 

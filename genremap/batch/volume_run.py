@@ -12,8 +12,12 @@ from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import RecordRestorer, TaskResult, VolumeTask, run_task
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import Failure, InputError
-from genremap.core.messages import NoticeCallback, warn_about_input
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import (
+    NoticeCallback,
+    ProgressCallback,
+    ignore_progress,
+    warn_about_input,
+)
 from genremap.sources.loader import Skipped, Source
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from genremap.catalogue.id_matching import IdMatcher
-from genremap.catalogue.normalization import extract_year, merge_records
+from genremap.catalogue.normalization import merge_records
 from genremap.catalogue.report import CatalogueReport
 from genremap.catalogue.tabular import (
     get_field,
@@ -17,6 +17,7 @@ from genremap.catalogue.tabular import (
 from genremap.core.errors import InputError
 from genremap.core.ids import clean_id
 from genremap.core.messages import MAX_EXAMPLES
+from genremap.core.numerals import extract_year
 from genremap.core.volume import Record
 from genremap.io.csv_reader import Row
 

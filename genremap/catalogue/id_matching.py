@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -55,11 +55,23 @@ def get_match_key(entry: str) -> str:
     return integer[1] if (integer := _INTEGER.fullmatch(name)) else clean_id(name)
 
 
-class IdMatcher:
-    """Finds the volumes to which entries refer. `volume_ids` are cleaned ids."""
+class IdMatcher(Collection[str]):
+    """A collection of cleaned ids that finds the volumes to which entries refer.
+
+    `entry in matcher` is true if the entry is any form of one of `volume_ids`.
+    """
 
     def __init__(self, volume_ids: Iterable[str]) -> None:
         self.volume_ids: Collection[str] = dict.fromkeys(volume_ids)
+
+    def __contains__(self, entry: object) -> bool:
+        return bool(self.find_candidates(str(entry)))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.volume_ids)
+
+    def __len__(self) -> int:
+        return len(self.volume_ids)
 
     @cached_property
     def _ids_by_key(self) -> dict[str, list[str]]:

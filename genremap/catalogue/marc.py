@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from genremap.catalogue.marc_formats import ErrorCallback, MarcRecord, iter_xml_records
-from genremap.catalogue.normalization import infer_year, parse_year
 from genremap.core.errors import InputError
+from genremap.core.numerals import infer_year, parse_year
 from genremap.core.volume import Record
 from genremap.io.compression import read_decompressed
 from genremap.io.text_decoding import decode_text

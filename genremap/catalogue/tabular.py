@@ -6,12 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from genremap.catalogue.normalization import (
-    extract_year,
-    infer_year,
-    normalize_genre_tags,
-    parse_year,
-)
+from genremap.catalogue.normalization import normalize_genre_tags
+from genremap.core.numerals import extract_year, infer_year, parse_year
 from genremap.core.volume import Record
 from genremap.io.csv_reader import Row, normalize_column_name
 from genremap.io.spreadsheet_reader import format_cell

@@ -8,9 +8,8 @@ import click
 
 from genremap.cli import classify, corpus, download, explain, lines, review, tags, titles, train
 from genremap.core.errors import GenremapError
-from genremap.core.messages import InputWarning
+from genremap.core.messages import InputWarning, escape_control_characters
 from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
-from genremap.core.terminal import escape_control_characters
 
 EXIT_USAGE_ERROR = 2
 

@@ -16,8 +16,7 @@ from genremap.cli.run_messages import (
     print_skipped_files,
 )
 from genremap.core.errors import Failure
-from genremap.core.messages import format_count
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters, format_count
 
 
 def _add_run_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,7 +9,7 @@ import genremap
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
 from genremap.cli.run_messages import exit_on_failures, print_notice
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters
 
 
 def _report_failure(failure: object) -> None:

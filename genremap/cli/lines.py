@@ -9,8 +9,7 @@ import genremap
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
 from genremap.cli.run_messages import exit_on_failures, print_failure, print_notice
-from genremap.core.messages import format_count
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters, format_count
 from genremap.lines.line_types import LINE_TYPES
 
 

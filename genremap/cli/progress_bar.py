@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import click
 
-from genremap.core.progress import ProgressCallback
+from genremap.core.messages import ProgressCallback
 
 _LOG_INTERVAL_SECONDS = 30
 

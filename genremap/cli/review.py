@@ -10,7 +10,7 @@ import click
 
 import genremap
 from genremap.cli import options
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters
 
 _EXISTING_DIRECTORY = click.Path(exists=True, file_okay=False, path_type=Path)
 

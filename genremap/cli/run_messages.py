@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sized
 from typing import TYPE_CHECKING
 
 from genremap.core.errors import Failure
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters
 
 if TYPE_CHECKING:
     from genremap.sources.source import Skipped

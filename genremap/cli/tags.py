@@ -15,8 +15,7 @@ from genremap.cli.run_messages import (
     print_notice,
     print_skipped_files,
 )
-from genremap.core.messages import format_count
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters, format_count
 
 _page_model_option = click.option(
     "--page-model", metavar="NAME|PATH", help="The model that maps pages, as for classify --model."

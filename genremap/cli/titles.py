@@ -9,7 +9,7 @@ import click
 import genremap.titles
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
-from genremap.core.terminal import escape_control_characters
+from genremap.core.messages import escape_control_characters
 from genremap.io.atomic_write import write_json
 from genremap.titles.training_config import OPTIMIZERS, TrainingConfig
 

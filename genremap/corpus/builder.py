@@ -17,7 +17,8 @@ from genremap.core.arguments import (
     resolve_job_count,
 )
 from genremap.core.errors import Failure, GenremapError, OutputError
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.genres import resolve_genre
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.corpus.audit.sample import PageSampler
 from genremap.corpus.export.matrix_files import write_matrix
 from genremap.corpus.export.page_extraction import ExtractionSettings
@@ -42,7 +43,6 @@ from genremap.corpus.summary import (
 )
 from genremap.lines.line_types import parse_line_types
 from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
-from genremap.pages.maps.genre_names import resolve_genre
 from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
 from genremap.sources.source import NumberedFiles
 

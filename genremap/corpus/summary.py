@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from genremap.core.errors import Failure
+from genremap.core.genres import BIOGRAPHY
 from genremap.core.messages import format_count, format_examples
 from genremap.corpus.export.page_extraction import PAGE_COUNTS, TEXT, TOKENS
 from genremap.corpus.selection.duplicates import Duplicate
 from genremap.corpus.selection.outliers import Outlier
 from genremap.corpus.selection.precision_estimation import PrecisionEstimate
 from genremap.corpus.tables import EXCLUDED_FILE, VOLUMES_FILE, read_corpus_table
-from genremap.pages.maps.genre_names import BIOGRAPHY
 
 if TYPE_CHECKING:
     import pandas as pd

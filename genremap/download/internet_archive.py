@@ -10,8 +10,8 @@ from urllib.parse import quote
 import msgspec
 import pymarc
 
-from genremap.catalogue.normalization import parse_year
 from genremap.core.errors import InputError
+from genremap.core.numerals import parse_year
 from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
 from genremap.download.source import DownloadSource, FetchResult, is_downloaded
 from genremap.io.atomic_write import write_bytes_atomically

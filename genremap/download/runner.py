@@ -8,7 +8,7 @@ from pathlib import Path
 
 from genremap.catalogue.id_lists import Ids, normalize_ids
 from genremap.core.errors import InputError
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.download.failure_table import (
     DownloadFailure,
     choose_failure_table,

@@ -2,8 +2,8 @@
 
 import re
 
+from genremap.core.numerals import parse_year
 from genremap.core.volume import Record
-from genremap.layout.title_page import find_year
 
 # The longest header, which includes the "small print", has about 20,000 characters.
 _MAX_HEADER_LENGTH = 40_000
@@ -89,7 +89,7 @@ def parse_header(header: str) -> Record:
     )
     if not title and (banner := _BANNER.search(header)):
         title, author = banner[1].strip(" *"), author or banner[2] or ""
-    return Record(title=title, author=author, inferred_date=find_year(imprint))
+    return Record(title=title, author=author, inferred_date=parse_year(imprint) or None)
 
 
 def _find_header_end(text: str) -> int:

@@ -2,28 +2,21 @@
 
 import re
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 from genremap.core.document import Block, BlockType, DivisionKind
+from genremap.core.numerals import PRINTED_YEAR, parse_roman_numeral
 from genremap.core.volume import Record
 
 _MAX_TITLE_LENGTH = 300
 _FIRST_GUTENBERG_YEAR = 1971
-_YEAR = re.compile(r"(?<![0-9])(?:1[4-9]|20)[0-9]{2}(?![0-9])")
 _YEAR_RANGE = re.compile(r"[0-9]{4} ?[-–—]+ ?[0-9]{2,4}")
 _ROMAN_YEAR = re.compile(r"\bM[.,]? ?D(?:[.,]? ?[CLXVI]){1,12}\b")
-_ROMAN_VALUES = {"M": 1000, "D": 500, "C": 100, "L": 50, "X": 10, "V": 5, "I": 1}
 _BYLINE = re.compile(
     r"(?:^|[.\]] )(?:Written by|B[Yy])[ \n]((?:(?:[A-Z]\.|Mrs?\.|Dr\.) )*+[A-Z][\w'’-]++"
     r"(?: (?:[A-Z]\.|[A-Z][\w'’-]++)){0,3})",
     re.M,
 )
-
-
-def find_year(text: str) -> int | None:
-    """Return the first four-digit year in `text`."""
-    match = _YEAR.search(text)
-    return int(match[0]) if match else None
 
 
 def complete_record(record: Record, blocks: list[Block]) -> Record:
@@ -63,11 +56,8 @@ def _is_possible_title(block: Block) -> bool:
 def find_imprint_year(text: str) -> int | None:
     """Return the last year in `text`: an imprint follows any year in the title."""
     text = _YEAR_RANGE.sub("", text)  # the author's lifetime, or the period of the subject
-    years = [(match.start(), int(match[0])) for match in _YEAR.finditer(text)]
-    years += [(match.start(), _parse_roman(match[0])) for match in _ROMAN_YEAR.finditer(text)]
+    years = [(match.start(), int(match[0])) for match in PRINTED_YEAR.finditer(text)]
+    years += [
+        (match.start(), parse_roman_numeral(match[0])) for match in _ROMAN_YEAR.finditer(text)
+    ]
     return max(years)[1] if years else None
-
-
-def _parse_roman(numeral: str) -> int:
-    values = [_ROMAN_VALUES[letter] for letter in numeral if letter in _ROMAN_VALUES]
-    return sum(-value if value < after else value for value, after in pairwise([*values, 0]))

@@ -13,8 +13,7 @@ from genremap.batch.volume_run import run_volume_task
 from genremap.catalogue.id_lists import Ids
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure
-from genremap.core.messages import NoticeCallback
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
 from genremap.io.arrow_writer import open_arrow_writer
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.lines.line_types import parse_line_types

@@ -1,4 +1,4 @@
-"""Confusion matrices over the five broad genres, by pages and by words."""
+"""Confusion matrices over the five broad genres, by pages and by words, and calibration error."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.array_types import BoolArray, FloatArray, IntArray
 from genremap.core.genres import BROAD_GENRES, BROAD_OF_GENRE, CORPUS_GENRES
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 type Unit = Literal["words", "pages"]
 UNITS: tuple[Unit, ...] = ("words", "pages")
+_BIN_COUNT = 15
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,3 +119,12 @@ def _compute_diagonal_fractions(confusion: IntArray) -> dict[str, float | None]:
         genre: float(row[index] / row.sum()) if row.any() else None
         for index, (genre, row) in enumerate(zip(BROAD_GENRES, confusion, strict=True))
     }
+
+
+def compute_calibration_error(
+    probabilities: FloatArray, is_correct: FloatArray | BoolArray
+) -> float:
+    """Return the mean absolute gap between probability and accuracy, over equal-width bins."""
+    bin_indices = np.minimum(probabilities * _BIN_COUNT, _BIN_COUNT - 1).astype(int)
+    gaps = np.bincount(bin_indices, probabilities - is_correct)
+    return float(np.abs(gaps).sum() / len(probabilities))

@@ -7,6 +7,7 @@ import numpy as np
 from genremap.core.array_types import BoolArray, FloatArray
 
 THRESHOLDS = np.arange(100) / 100
+_LOWESS_NEIGHBOUR_COUNT = 30
 
 
 class GenreWordCounts(NamedTuple):
@@ -52,3 +53,17 @@ def compute_precision_recall(
     precision = true_positives / np.maximum(predicted_positives, 1e-9)
     precision[last_index:] = precision[last_index]
     return precision, true_positives / max(float(counts.actual_positives.sum()), 1e-9)
+
+
+def smooth_curves(confidence: FloatArray, counts: GenreWordCounts) -> list[FloatArray]:
+    """Return precision and recall at each of THRESHOLDS, smoothed by LOWESS.
+
+    Each value is the intercept of a linear fit to its neighbours, with tricube weights.
+    """
+    curves = np.column_stack(compute_precision_recall(confidence, counts))
+    smoothed = np.empty_like(curves)
+    for index, offsets in enumerate(THRESHOLDS - THRESHOLDS[:, None]):
+        radius = np.sort(np.abs(offsets))[_LOWESS_NEIGHBOUR_COUNT - 1]
+        weights = np.maximum(1 - np.abs(offsets / radius) ** 3, 0) ** 3
+        smoothed[index] = np.polyfit(offsets, curves, 1, w=np.sqrt(weights))[1]
+    return list(np.clip(smoothed.T, 0, 1).copy())

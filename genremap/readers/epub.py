@@ -11,12 +11,12 @@ from urllib.parse import unquote
 
 from genremap.core.document import Document
 from genremap.core.errors import InputError, prefix_input_errors
+from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.limits import check_file_count
 from genremap.io.text_decoding import decode_text
 from genremap.io.xml_stream import Element
 from genremap.layout.document_volume import build_volume
-from genremap.layout.title_page import find_year
 from genremap.readers.html_book import HtmlWalker
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
@@ -162,7 +162,7 @@ def _parse_metadata(package: Element) -> Record:
     return Record(
         title=next(iter(find_texts("title")), ""),
         author=next(iter(find_texts("creator")), ""),
-        inferred_date=find_year(date),
+        inferred_date=parse_year(date) or None,
     )
 
 

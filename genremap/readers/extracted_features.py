@@ -8,10 +8,11 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from genremap.catalogue.normalization import normalize_genre_tags, parse_year
+from genremap.catalogue.normalization import normalize_genre_tags
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id
+from genremap.core.numerals import parse_year
 from genremap.core.volume import SECTIONS, LineEnds, Pagination, Record, TokenCounts
 from genremap.io.compression import BOM
 from genremap.io.limits import MAX_PAGES, check_markup_bytes, check_page_count

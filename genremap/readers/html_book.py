@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from genremap.catalogue.normalization import merge_records
 from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
+from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.text_decoding import decode_text
@@ -19,7 +20,7 @@ from genremap.layout.text_structure import (
     mark_boilerplate,
     parse_paragraphs,
 )
-from genremap.layout.title_page import complete_record, find_year
+from genremap.layout.title_page import complete_record
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
     check_document_size,
@@ -289,7 +290,7 @@ def _parse_head(root: Element) -> Record:
     return Record(
         title=" ".join(title.split()),
         author=" ".join((fields.get("creator") or fields.get("author", "")).split()),
-        inferred_date=find_year(fields.get("date", "")),
+        inferred_date=parse_year(fields.get("date", "")) or None,
     )
 
 

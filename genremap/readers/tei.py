@@ -16,11 +16,12 @@ from genremap.core.document import (
     Part,
 )
 from genremap.core.errors import InputError
+from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.xml_stream import Element
 from genremap.layout.block_builder import BlockBuilder, Context
 from genremap.layout.document_volume import build_volume
-from genremap.layout.title_page import complete_record, find_year
+from genremap.layout.title_page import complete_record
 from genremap.readers.input_format import InputFile, InputFormat
 from genremap.readers.markup_parsing import (
     find_root_name,
@@ -333,7 +334,7 @@ def _parse_header(root: Element) -> Record:
     return Record(
         title=_EDITION_SUFFIX.sub("", titles[0][:1000]) if titles else "",
         author=authors[0] if authors else "",
-        inferred_date=next(filter(None, map(find_year, dates)), None),
+        inferred_date=next(filter(None, map(parse_year, dates)), None),
     )
 
 

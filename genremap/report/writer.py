@@ -12,12 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from genremap.batch.run_tables import read_failures, read_skipped
-from genremap.catalogue.normalization import MAX_YEAR
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import Failure
-from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.genres import BROAD_GENRES, CODES_BY_GENRE, CORPUS_GENRES
+from genremap.core.messages import ProgressCallback, ignore_progress
+from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.selection.filtering import (
     FilterCriteria,
     ThresholdCriterion,
@@ -33,7 +33,6 @@ from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.output_guard import HTML_GENERATOR_TAG, HTML_REPORT, check_output_file
 from genremap.metrics.accuracy import UNITS
 from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
-from genremap.pages.maps.genre_names import CODES_BY_GENRE
 from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
 from genremap.pages.maps.palette import BROAD_COLORS
 from genremap.pages.maps.rendering import render_html_legend, render_html_strip

@@ -4,6 +4,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from genremap.catalogue.id_matching import IdMatcher
 from genremap.core.errors import InputError
 from genremap.core.volume import Volume
 from genremap.corpus.audit.observed_precision import estimate_precision
@@ -11,7 +12,6 @@ from genremap.corpus.audit.sample import (
     SampleRow,
     find_sample,
     get_answer_keys,
-    normalize_sample_id,
     read_sample,
 )
 from genremap.io.csv_writer import sanitize_cell, unescape_formula
@@ -50,7 +50,7 @@ class AuditSession:
         self._target = compute_target(self._path.resolve())
         self._lock = threading.Lock()
         self._fingerprints = _read_fingerprints(
-            self._path.with_name(CORPUS_MAPS), {normalize_sample_id(row.volume_id) for row in rows}
+            self._path.with_name(CORPUS_MAPS), IdMatcher(row.volume_id for row in rows)
         )
 
     def get_state(self) -> dict[str, Any]:
@@ -88,14 +88,10 @@ class AuditSession:
 
     def get_page(self, repository: VolumeRepository, volume_id: str, page: int) -> PageContent:
         """Return a sampled page's content. Raises InputError if the sample is of another scan."""
-        sample_id = normalize_sample_id(volume_id)
-        keys = (
-            entry.key
-            for entry in repository.list_entries(wait=True)
-            if normalize_sample_id(entry.id) == sample_id
-        )
-        volume = repository.open_volume(next(keys, volume_id))
-        fingerprint = self._fingerprints.get(sample_id)
+        keys = {entry.id: entry.key for entry in reversed(repository.list_entries(wait=True))}
+        source_id = IdMatcher(keys).find_id(volume_id) or volume_id
+        volume = repository.open_volume(keys.get(source_id, volume_id))
+        fingerprint = self._fingerprints.get(IdMatcher(self._fingerprints).find_id(volume_id) or "")
         content = restore_pages(volume.source_content, fingerprint)
         page_count = len(content.pages if isinstance(content, Volume) else content)
         if fingerprint not in (None, content.fingerprint) or not 0 <= page < page_count:
@@ -124,18 +120,14 @@ def _serialize_row(row: SampleRow) -> dict[str, Any]:
     }
 
 
-def _read_fingerprints(archive: Path, sample_ids: set[str]) -> dict[str, str | None]:
+def _read_fingerprints(archive: Path, sample_ids: IdMatcher) -> dict[str, str | None]:
     stored_maps = stream_maps(
         [archive] if archive.exists() else [],
-        lambda path: normalize_sample_id(path.stem) in sample_ids,
+        lambda path: path.stem in sample_ids,
     )
     maps = (
         stored.decode(probabilities=False)
         for stored in stored_maps
         if isinstance(stored, StoredMap)
     )
-    return {
-        normalize_sample_id(volume.id): volume.fingerprint
-        for volume in maps
-        if isinstance(volume, VolumeMap)
-    }
+    return {volume.id: volume.fingerprint for volume in maps if isinstance(volume, VolumeMap)}

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from genremap.catalogue.normalization import normalize_genre_tags, parse_year
+from genremap.catalogue.normalization import normalize_genre_tags
 from genremap.core.ids import is_hathi_id
+from genremap.core.numerals import parse_year
 from genremap.core.volume import Record
 from genremap.io.xml_stream import Element, iter_elements
 

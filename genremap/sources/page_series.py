@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import groupby, pairwise, repeat
 
 from genremap.core.errors import InputError
+from genremap.core.numerals import parse_roman_numeral
 from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
 from genremap.sources.auxiliary_files import is_auxiliary_name, is_hidden
 from genremap.sources.registry import detect_format, split_name
@@ -25,7 +26,6 @@ _ROMAN_CHAPTER = re.compile(
     re.I | re.S,
 )
 _DIGITS = re.compile(r"[0-9]+")
-_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 _NAME_PATTERNS = (_LAST_NUMBER, _SECOND_LAST_NUMBER, _ROMAN_CHAPTER)
 _INSERTION_LETTER = re.compile(r"^[a-z](?![a-z])")  # as in `12a.txt`, or `12r.txt` and `12v.txt`
 _LABEL = re.compile(r"([a-z]*)[-_. (]*\Z")
@@ -135,7 +135,7 @@ def _group_names(
     names: list[str], pattern: re.Pattern[str]
 ) -> dict[tuple[str, str, str, bool], list[_NumberedFile]]:
     """Group by prefix, suffix, extension and whether the number exceeds MAX_PAGE_NUMBER."""
-    parse_number = _parse_roman_numeral if pattern is _ROMAN_CHAPTER else int
+    parse_number = parse_roman_numeral if pattern is _ROMAN_CHAPTER else int
     # Most names share their prefix and tail, so those are analysed once for each distinct pair.
     exact_groups: dict[tuple[str, str, bool], list[_NumberedFile]] = {}
     for prefix, tail, digit_strings, run_names in _iter_runs(names, pattern):
@@ -178,11 +178,6 @@ def _iter_runs(
                 continue
         for match in filter(None, map(pattern.fullmatch, run)):
             yield match[1], match[3], [match[2]], [match.string]
-
-
-def _parse_roman_numeral(numeral: str) -> int:
-    values = [_ROMAN_VALUES.get(letter, 0) for letter in numeral.lower()]
-    return sum(-a if a < b else a for a, b in pairwise([*values, 0]))
 
 
 @lru_cache(maxsize=1024)

@@ -11,6 +11,7 @@ from scipy.special import expit
 from genremap.core.arguments import PathArgument, normalize_path
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
+from genremap.core.genres import SELECTABLE_GENRES
 from genremap.io.model_archive import (
     MANIFEST,
     decode_array,
@@ -20,7 +21,6 @@ from genremap.io.model_archive import (
     write_model,
 )
 from genremap.io.output_guard import check_output_file, create_model_format
-from genremap.pages.maps.genre_names import SELECTABLE_GENRES
 from genremap.tags.classifier import compute_features
 
 TAG_MODEL_FORMAT = create_model_format("a tag model", "tags", "terms")

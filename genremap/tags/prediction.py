@@ -10,8 +10,13 @@ from genremap.batch.tasks import ModelArgument
 from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
-from genremap.core.messages import NoticeCallback, format_examples, warn_about_input
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import (
+    NoticeCallback,
+    ProgressCallback,
+    format_examples,
+    ignore_progress,
+    warn_about_input,
+)
 from genremap.io.csv_writer import escape_formula
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table

@@ -12,17 +12,22 @@ from genremap.batch.input_selection import InputSelection
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.catalogue.id_matching import IdMatcher
-from genremap.catalogue.normalization import MAX_YEAR, get_author_key, merge_records
+from genremap.catalogue.normalization import get_author_key, merge_records
 from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure, GenremapError, ModelError
+from genremap.core.genres import resolve_genre
 from genremap.core.ids import clean_id
-from genremap.core.messages import NoticeCallback, format_examples
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import (
+    NoticeCallback,
+    ProgressCallback,
+    format_examples,
+    ignore_progress,
+)
+from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.csv_reader import TableSource
 from genremap.io.output_guard import check_output_file
-from genremap.pages.maps.genre_names import resolve_genre
 from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag

@@ -6,7 +6,7 @@ import numpy as np
 
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import LabelledTitles, Table, hash_titles, load_training_and_dev
 from genremap.titles.linear.scorer import NgramScorer

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.io.csv_reader import normalize_column_name
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import open_table_writer

@@ -13,7 +13,7 @@ import numpy as np
 
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import GenremapError
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import Table, load_training_and_dev
 from genremap.titles.model import MODEL_FORMAT, TitleModel

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from genremap.batch.classification import VolumeInput, extract
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import InputError, prefix_input_errors
-from genremap.core.genres import FINE_CODES, GENRES, parse_genre_name
+from genremap.core.genres import FINE_CODES, GENRES, parse_fine_code
 from genremap.labels.parser import UNLABELLED, PartialLabels
 from genremap.pages.prediction import Prediction
 from genremap.pages.registry import DEFAULT_RECIPE
@@ -137,8 +137,7 @@ def _build_labelled_volumes(
 def _parse_page_label(label: object) -> frozenset[int]:
     if label is None or label != label or label in ("", UNLABELLED):  # NaN differs from itself.
         return frozenset()
-    names = str(label).lower().split("|")
-    codes = [name if name in FINE_CODES else parse_genre_name(name) for name in names]
+    codes = list(map(parse_fine_code, str(label).split("|")))
     if None in codes:
         raise InputError(f"{label!r} is not one of {', '.join(FINE_CODES)}")
     return frozenset(FINE_CODES.index(code) for code in codes if code)

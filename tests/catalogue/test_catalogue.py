@@ -14,9 +14,9 @@ from factories.volumes import write_file, write_json
 from genremap.catalogue.id_lists import normalize_ids, read_id_list
 from genremap.catalogue.id_matching import match_ids
 from genremap.catalogue.lookup import look_up_records, match_catalogues
-from genremap.catalogue.normalization import infer_year, parse_year
 from genremap.core.errors import Failure, InputError
 from genremap.core.messages import InputWarning
+from genremap.core.numerals import infer_year, parse_year
 from genremap.core.volume import Record
 from genremap.io.csv_reader import read_table
 

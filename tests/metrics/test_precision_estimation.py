@@ -5,8 +5,12 @@ import pytest
 
 from genremap.metrics import precision_bound
 from genremap.metrics.precision_bound import estimate_collection_curves
-from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
-from genremap.training.pages.calibration import smooth_curves
+from genremap.metrics.precision_recall import (
+    THRESHOLDS,
+    GenreWordCounts,
+    compute_precision_recall,
+    smooth_curves,
+)
 
 NONFICTION, FICTION = 0, 1
 

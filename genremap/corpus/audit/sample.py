@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from genremap.catalogue.id_matching import get_match_key
 from genremap.core.errors import InputError
-from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRE_OF
+from genremap.core.genres import BIOGRAPHY, BROAD_GENRES, BROAD_OF, parse_genre_name
 from genremap.core.ids import clean_id, is_hathi_id, unclean_id
 from genremap.io.csv_reader import Row, read_table
 from genremap.io.csv_writer import unescape_formula
@@ -31,14 +32,7 @@ REQUIRED_COLUMNS = ("htid", "page", "genre", ANSWER_COLUMN, "period", "period_pa
 _ANSWER_KEYS = {
     genre: "t" if genre == "paratext" else genre[0] for genre in ("biography", *BROAD_GENRES)
 }
-_GENRE_BY_NAME = {
-    **{genre: genre for genre in _ANSWER_KEYS},
-    **{key: genre for genre, key in _ANSWER_KEYS.items()},
-    **{
-        code: "biography" if genre == "bio" else BROAD_OF[genre] for code, genre in GENRE_OF.items()
-    },
-    **dict.fromkeys(("frontmatter", "backmatter", "advertisements"), "paratext"),
-}
+_GENRE_BY_KEY = {key: genre for genre, key in _ANSWER_KEYS.items()}
 _INTEGER = re.compile(r"(\d+|\d{1,3}(?:\W\d{3})+)(?:[.,]00?)?")
 
 
@@ -188,21 +182,17 @@ def parse_row_key(cells: Row) -> str:
 
     Raises ValueError if the page is not an integer.
     """
-    return f"{normalize_sample_id(cells['htid'])}/{_parse_integer(cells, 'page')}"
-
-
-def normalize_sample_id(text: str) -> str:
-    """Return the cleaned id, without the leading zeros that spreadsheets drop from a number."""
-    return re.sub(r"^0+(?=\d+$)", "", clean_id(unescape_formula(text)))
+    volume_key = get_match_key(unescape_formula(cells["htid"]))
+    return f"{volume_key}/{_parse_integer(cells, 'page')}"
 
 
 def _parse_row(cells: Row) -> SampleRow:
-    if (genre := _GENRE_BY_NAME.get(_normalize_name(cells["genre"]))) is None:
+    if (genre := _parse_genre(_normalize_name(cells["genre"]))) is None:
         raise ValueError(f"genre is {cells['genre']!r}, and not one of {', '.join(BROAD_GENRES)}")
     if not (period_page_count := _parse_integer(cells, "period_pages")):
         raise ValueError("period_pages is 0, and must be at least 1")
     name = _normalize_name(cells[ANSWER_COLUMN])
-    true_genre = genre if name in ("y", "yes") else _GENRE_BY_NAME.get(name)
+    true_genre = genre if name in ("y", "yes") else _parse_genre(name)
     if name == "n" and genre == "nonfiction":
         true_genre = None  # "no" and "nonfiction" have opposite meanings here
     elif true_genre == "biography" and genre != "biography":
@@ -230,6 +220,12 @@ def _validate_answer(row: SampleRow) -> None:
     else:
         reason = f"and not one of {', '.join(BROAD_GENRES)}, a genre code, yes or no"
     raise ValueError(f"{ANSWER_COLUMN} is {row.answer!r}, {reason}")
+
+
+def _parse_genre(name: str) -> str | None:
+    if code := parse_genre_name(name):
+        return BIOGRAPHY if code == "bio" else BROAD_OF[code]
+    return name if name in _ANSWER_KEYS else _GENRE_BY_KEY.get(name)
 
 
 def _normalize_name(cell: str) -> str:

@@ -13,9 +13,8 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from genremap.core.genres import GENRES
+from genremap.core.genres import CODES_BY_GENRE, GENRES
 from genremap.corpus.export.volume_loader import CorpusVolume
-from genremap.pages.maps.genre_names import CODES_BY_GENRE
 from genremap.pages.maps.serialization import CORPUS_MAPS
 
 type VolumeWriter = Callable[[CorpusVolume], None]

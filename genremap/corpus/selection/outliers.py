@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
+from genremap.core.genres import get_broad_genre
 from genremap.pages.maps.collection import MapSummary
-from genremap.pages.maps.genre_names import get_broad_genre
 
 OUTLIER_COLUMNS = ("htid", "why", "genrepages", "totalpages", "title", "author")
 

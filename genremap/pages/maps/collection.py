@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from genremap.core.errors import Failure, InputError
-from genremap.core.genres import BROAD_GENRES, GENRES
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.genres import BROAD_GENRES, CODES_BY_GENRE, GENRES, get_broad_genre
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.core.volume import Record
 from genremap.pages.confidence import Confidence
-from genremap.pages.maps.genre_names import CODES_BY_GENRE, get_broad_genre
 from genremap.pages.maps.loader import MapSource, stream_maps
 from genremap.pages.maps.volume_map import VolumeMap
 

@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from genremap.core.array_types import FloatArray
-from genremap.core.genres import GENRES
+from genremap.core.genres import CODES_BY_GENRE, GENRES, resolve_genre
 from genremap.core.volume import Pagination, Record
 from genremap.pages.confidence import Confidence
-from genremap.pages.maps.genre_names import CODES_BY_GENRE, resolve_genre
 from genremap.pages.maps.sections import Section, find_sections
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from genremap.pages.maps.genre_names import GENRE_BY_CODE
+from genremap.core.genres import GENRE_BY_CODE
 from genremap.pages.maps.map_data import MapData
 from genremap.pages.maps.palette import COLORS
 from genremap.pages.maps.sections import find_sections

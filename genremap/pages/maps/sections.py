@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from genremap.pages.maps.genre_names import GENRE_BY_CODE
+from genremap.core.genres import GENRE_BY_CODE
 
 
 class Section(NamedTuple):

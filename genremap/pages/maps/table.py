@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genremap.core.errors import Failure, InputError
-from genremap.core.genres import BROAD_GENRES, CORPUS_GENRES
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.genres import BIOGRAPHY, BROAD_GENRES, CORPUS_GENRES, GENRE_BY_CODE
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
 from genremap.io.table_writer import write_table
 from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.pages.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
-from genremap.pages.maps.genre_names import BIOGRAPHY, GENRE_BY_CODE
 from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
 from genremap.pages.maps.map_data import find_main_genre
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
-from genremap.core.progress import ProgressCallback
+from genremap.core.messages import ProgressCallback
 from genremap.titles.dataset import LabelledTitles, hash_titles
 from genremap.titles.encoders.contrastive_loss import compute_contrastive_loss
 from genremap.titles.encoders.device import DEVICE, create_autocast_context

@@ -13,9 +13,8 @@ from genremap.core.array_types import FloatArray
 from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
 from genremap.core.errors import InputError
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
-from genremap.core.progress import ProgressCallback, ignore_progress
-from genremap.metrics.accuracy import Accuracy
-from genremap.metrics.calibration import compute_calibration_error
+from genremap.core.messages import ProgressCallback, ignore_progress
+from genremap.metrics.accuracy import Accuracy, compute_calibration_error
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
 from genremap.pages.confidence import Calibration, OutOfFoldResults
 from genremap.pages.registry import DEFAULT_RECIPE

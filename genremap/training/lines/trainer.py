@@ -8,8 +8,12 @@ from genremap.catalogue.id_matching import match_ids
 from genremap.core.arguments import PathArgument, Paths, normalize_path, normalize_paths
 from genremap.core.errors import InputError, MissingExtraError, ModelError, prefix_input_errors
 from genremap.core.ids import clean_id
-from genremap.core.messages import format_examples, warn_about_input
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import (
+    ProgressCallback,
+    format_examples,
+    ignore_progress,
+    warn_about_input,
+)
 from genremap.core.volume import Volume
 from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.lines.label_table import VolumeLabels, read_line_labels

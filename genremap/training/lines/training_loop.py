@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import log_softmax
 
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.lines.line_types import LINE_TYPES
 from genremap.training.lines.dataset import LineExamples, WindowSampler
 from genremap.training.lines.network import LineNetwork

@@ -10,7 +10,10 @@ from sklearn.preprocessing import StandardScaler
 
 from genremap.core.array_types import BoolArray, FloatArray
 from genremap.core.genres import BROAD_OF_GENRE, CORPUS_GENRES, GENRES, TO_BROAD
-from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
+from genremap.metrics.precision_recall import (
+    GenreWordCounts,
+    smooth_curves,
+)
 from genremap.pages.confidence import (
     Calibration,
     ConfidenceModel,
@@ -30,7 +33,6 @@ from genremap.training.pages.scored_volumes import (
 _MIN_MAP_ACCURACY = 0.95
 _MIN_GENRE_PRECISION = 0.80
 _CONFIDENCE_FOLD_COUNT = 20
-_LOWESS_FRACTION = 0.3
 _MERGE_BIO_INTO_NON = np.array([GENRES.index("non" if code == "bio" else code) for code in GENRES])
 
 
@@ -144,13 +146,3 @@ def _cross_predict(
             )
             probabilities[test] = compute_sigmoid(inputs[test] @ coefficients + intercept)
     return truncate_probabilities(probabilities)
-
-
-def smooth_curves(confidence: FloatArray, counts: GenreWordCounts) -> list[FloatArray]:
-    """Return LOWESS-smoothed precision and recall at each of THRESHOLDS."""
-    from statsmodels.nonparametric.smoothers_lowess import lowess
-
-    return [
-        np.clip(lowess(curve, THRESHOLDS, _LOWESS_FRACTION, it=0, return_sorted=False), 0, 1)
-        for curve in compute_precision_recall(confidence, counts)
-    ]

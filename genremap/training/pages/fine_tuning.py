@@ -9,14 +9,14 @@ import msgspec
 from genremap.core.arguments import Paths
 from genremap.core.errors import InputError, ModelError
 from genremap.core.genres import CORPUS_GENRES
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy
-from genremap.metrics.precision_recall import GenreWordCounts
+from genremap.metrics.precision_recall import GenreWordCounts, smooth_curves
 from genremap.pages.confidence import Calibration
 from genremap.pages.model import Model, load_model
 from genremap.pages.neural_scorer import ContextScorer
 from genremap.pages.scorer import PageScorer
-from genremap.training.pages.calibration import apply_calibration, smooth_curves
+from genremap.training.pages.calibration import apply_calibration
 from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.recipes import get_recipe
 from genremap.training.pages.scored_volumes import (

@@ -9,7 +9,7 @@ import numpy as np
 
 from genremap.core.arguments import Paths, resolve_job_count
 from genremap.core.array_types import IntArray
-from genremap.core.progress import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.pages.model import Model
 from genremap.pages.prediction import PageModel
 from genremap.pages.registry import DEFAULT_RECIPE

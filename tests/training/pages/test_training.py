@@ -14,8 +14,7 @@ import genremap
 from genremap.core.errors import InputError, ModelError
 from genremap.core.genres import GENRES
 from genremap.labels.store import LabelStore
-from genremap.metrics.accuracy import Accuracy
-from genremap.metrics.calibration import compute_calibration_error
+from genremap.metrics.accuracy import Accuracy, compute_calibration_error
 from genremap.readers.binary_counts import encode_binary_counts
 from genremap.training.pages.dataset import load_labelled_volumes
 from genremap.training.pages.folds import assign_folds
