@@ -27,8 +27,8 @@ from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.csv_reader import Row, read_table
 from genremap.io.table_writer import write_table
 from genremap.layout.text_structure import parse_text
-from genremap.readers.binary_counts import encode_binary_counts
 from genremap.readers.epub import parse_epub
+from genremap.readers.page_counts import encode_binary_counts
 from genremap.readers.tei import parse_tei
 from genremap.training.pages.markup_targets import convert_markup, render_for_training
 from genremap.training.pages.page_targets import format_targets

@@ -132,7 +132,7 @@ class InputSelection:
         argument_paths = {path.resolve() for path in self.argument_files}
         for item in discover_inputs(self.inputs, requested_ids, self.numbered_files):
             if item.path.name in argument_names and item.path.resolve() in argument_paths:
-                self._add_skipped(Skipped(item.path, _ARGUMENT_FILES, is_routine=True), summary)
+                self._add_skipped(Skipped(item.path, _ARGUMENT_FILES, is_ignored=True), summary)
             elif isinstance(item, Skipped):
                 self._add_skipped(item, summary)
             else:

@@ -33,7 +33,7 @@ class RunSummary:
 
     def add_skipped(self, skipped: Skipped) -> None:
         """Count `skipped` if it is routine, and list it otherwise."""
-        if skipped.is_routine:
+        if skipped.is_ignored:
             self.ignored[skipped.reason] += skipped.file_count
         else:
             self.skipped.append(skipped)

@@ -82,7 +82,7 @@ def update_volume_map(
     model_file: Path, layout: OutputLayout, volume: Content
 ) -> EncodedOutput | None:
     """Return the map of `volume`, or None if its map in `layout` is up to date."""
-    from genremap.layout.text_cutting import restore_stored_pages
+    from genremap.layout.cutting import restore_stored_pages
     from genremap.pages.maps.builder import is_up_to_date
     from genremap.pages.model import load_model
 

@@ -1,19 +1,22 @@
 """numba decorators for the text scanner, with a cache that tracks all of its source files."""
 
 import hashlib
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 import numba
 import platformdirs
+from numba.core import event
 from numba.extending import register_jitable
-
-from genremap.extraction.compilation_notice import register_compilation_notice
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CALLEE_FILES = ("extraction/*.py", "core/counts.py")
+
+_NOTICE = "Compiling genremap for this computer. This takes several seconds, once per kind of task."
 
 
 def _get_cache_directory() -> Path:
@@ -26,7 +29,22 @@ def _get_cache_directory() -> Path:
 
 
 _CACHE_DIRECTORY = _get_cache_directory()
-register_compilation_notice(_CACHE_DIRECTORY)
+
+
+class _CompilationListener(event.Listener):  # type: ignore[misc]
+    """Logs _NOTICE once for each cache. Loading a function from the cache is not an event."""
+
+    def on_start(self, compilation: event.Event) -> None:
+        if (compilation.data["dispatcher"].py_func.__module__ or "").startswith("genremap."):
+            with suppress(OSError):  # The file exists, or the directory is read-only.
+                (_CACHE_DIRECTORY / "notice").touch(exist_ok=False)
+                logging.getLogger("genremap").warning(_NOTICE)
+
+    def on_end(self, compilation: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilationListener())
 
 
 def jit_cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
@@ -42,7 +60,7 @@ def jit_cached[Function: Callable[..., Any]](function: Function, **options: bool
 
 
 def jit_in_place[Function: Callable[..., Any]](function: Function) -> Function:
-    """Do as `jit_cached` for a function that neither allocates nor returns an array.
+    """Compile and cache a function that neither allocates nor returns an array.
 
     Without reference counting it compiles and runs faster.
     """
@@ -55,5 +73,5 @@ def jit_inline[Function: Callable[..., Any]](function: Function) -> Function:
 
 
 def jit_subroutine[Function: Callable[..., Any]](function: Function) -> Function:
-    """Do as `jit_inline` for a large or rarely called function, without forcing inlining."""
+    """Compile a large or rarely called function that allocates nothing, without inlining."""
     return cast(Function, numba.njit(function, _nrt=False, **_OPTIONS))

@@ -1,4 +1,4 @@
-"""Wide loads and stores, and prefetching, for compiled functions."""
+"""Wide loads and stores and prefetching for compiled functions, and a mask scan built on them."""
 
 from typing import Any
 
@@ -7,10 +7,18 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from genremap.core.array_types import ByteArray
-from genremap.extraction.jit import jit_inline
+from genremap.core.array_types import BoolArray, ByteArray, IntArray
+from genremap.extraction.jit import jit_in_place, jit_inline
 
 BLOCK_BYTES = 8
+
+# Multiplying by this moves the lowest bit of each of a block's bytes into its highest byte.
+_BIT_GATHERER = np.uint64(0x0102040810204080)
+_HIGHEST_BYTE_SHIFT = np.uint64(56)
+_BITS_BY_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_SET_BIT_COUNTS = _BITS_BY_BYTE.sum(axis=1, dtype=np.uint8)
+# Each row starts with the indices of the byte's set bits.
+_SET_BIT_INDICES = np.argsort(1 - _BITS_BY_BYTE, axis=1, stable=True).astype(np.uint32)
 
 
 @jit_inline
@@ -66,3 +74,24 @@ def store_vector_sum(typing_context: Any, array: Any, index: Any, vector: Any, a
         builder.store(builder.add(builder.load(source, align=4), addends), target, align=4)
 
     return types.void(array, index, vector, types.uint32), generate_code
+
+
+def find_true_indices(mask: BoolArray) -> IntArray:
+    """Return the indices of the true items in a contiguous `mask`, as uint32."""
+    indices = np.empty(len(mask), np.uint32)
+    return indices[: write_true_indices(mask.view(np.uint8), indices)]
+
+
+@jit_in_place
+def write_true_indices(mask: ByteArray, indices: IntArray) -> int:
+    """Write the indices of the 1s in `mask` to `indices`, which is as long. Return the count."""
+    count, tail_start = np.uint64(0), len(mask) - len(mask) % BLOCK_BYTES
+    for offset in range(0, tail_start, BLOCK_BYTES):
+        bits = load_block(mask, offset) * _BIT_GATHERER >> _HIGHEST_BYTE_SHIFT
+        # The next block overwrites the surplus indices.
+        store_vector_sum(indices, count, _SET_BIT_INDICES[bits], np.uint32(offset))
+        count += _SET_BIT_COUNTS[bits]
+    for offset in range(tail_start, len(mask)):
+        indices[count] = offset
+        count += np.uint64(mask[offset])
+    return np.int64(count)  # type: ignore[return-value]

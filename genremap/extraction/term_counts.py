@@ -13,13 +13,10 @@ from genremap.core.array_types import ByteArray, IntArray
 from genremap.core.counts import COUNTED_WORDS
 from genremap.core.volume import TokenCounts, Volume
 from genremap.extraction.character_encoding import HYPHEN, LETTER, NEWLINE, transcode_texts
-from genremap.extraction.hash_table import EMPTY_HASH
+from genremap.extraction.extractor import convert_to_spans
 from genremap.extraction.jit import jit_cached, jit_inline
-from genremap.extraction.lexicon import Lexicon, load_lexicon, load_ruleset_rows
-from genremap.extraction.token_counts import convert_to_spans
-from genremap.extraction.tokenizer import get_character_flags, read_next_token
-from genremap.extraction.word_counts import count_words
-from genremap.extraction.word_rules import (
+from genremap.extraction.lexicon import EMPTY_HASH, Lexicon, load_lexicon, load_ruleset_rows
+from genremap.extraction.tokenizer import (
     CONSUMES_NEXT_TOKEN,
     FUSED,
     JOINED,
@@ -27,10 +24,13 @@ from genremap.extraction.word_rules import (
     LONG_S,
     NO_REPAIR,
     SPLIT,
+    get_character_flags,
     get_number_column,
     look_up_entry,
+    read_next_token,
     repair_token,
 )
+from genremap.extraction.word_counts import count_words
 
 # The scanner writes one form per line. A form that contains a space cannot be a token, so spaces
 # mark the special forms: "any thing" (a fused pair), "fame " (long s), and " " followed by one

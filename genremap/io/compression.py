@@ -1,14 +1,16 @@
-"""Reading files that may be compressed with gzip, bzip2 or xz."""
+"""Reading files that may be compressed with gzip, bzip2 or xz, and tars in constant memory."""
 
 import gzip
 import io
 import lzma
 import os
+import tarfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import indexed_bzip2
 
@@ -74,7 +76,7 @@ def decompress_stream(
                     yield stream
             # indexed_bzip2 reports corrupt data as RuntimeError and ValueError.
             except (EOFError, zlib.error, lzma.LZMAError, RuntimeError, ValueError) as error:
-                raise InputError(f"the compressed data is cut short or damaged: {error}") from error
+                raise InputError(f"the compressed data is truncated or damaged: {error}") from error
     except OSError as error:
         raise InputError(f"the file cannot be read: {error.strerror or error}") from error
 
@@ -116,3 +118,55 @@ def read_head(path: Path, size: int = HEAD_BYTES) -> bytes:
     """Return the first `size` bytes of the decompressed content of `path`."""
     with open_decompressed(path) as stream:
         return stream.read(size)
+
+
+class _CheckedStream:
+    """Limits the bytes read for one member, and records whether the last read was an end block.
+
+    `tarfile` reads an extended header whole, whatever size it claims, and takes a missing or
+    damaged header for the end of the archive.
+    """
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.seek, self.tell, self.seekable = stream.seek, stream.tell, stream.seekable
+        self.is_at_end_block = False
+        self.member_bytes = 0
+
+    def read(self, size: int) -> bytes:
+        self.member_bytes += abs(size)
+        check_volume_bytes(self.member_bytes)
+        data = self._stream.read(size)
+        self.is_at_end_block = data == bytes(tarfile.BLOCKSIZE)
+        return data
+
+
+def iter_tar_files(stream: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, Callable[[], bytes]]]:
+    """Yield each member of a decompressed tar, except directories, with a function that reads it.
+
+    Call the function before requesting the next member. It raises InputError for a link or a
+    sparse file. The iterator raises InputError if the tar is truncated or damaged.
+    """
+    checked = _CheckedStream(stream)
+    try:
+        with tarfile.TarFile(fileobj=cast(IO[bytes], checked), stream=True) as archive:
+            while member := archive.next():
+                checked.member_bytes = 0
+                if not member.isdir():
+                    yield member, partial(_read_member, checked, member)
+    except tarfile.TarError as error:
+        raise InputError(f"the file is not a readable tar: {error}") from error
+    # Reading to the end also verifies the checksum of a compressed stream.
+    padding = limit_chunks(iter_chunks(stream))
+    if not checked.is_at_end_block or any(chunk.strip(b"\0") for chunk in padding):
+        raise InputError("the tar is truncated or damaged")
+
+
+def _read_member(stream: _CheckedStream, member: tarfile.TarInfo) -> bytes:
+    if not member.isfile() or member.issparse():
+        raise InputError(f"{member.name} is a link, not a regular file: unpack the tar first")
+    stream.seek(member.offset_data)
+    content = stream.read(member.size)
+    if len(content) < member.size:
+        raise InputError(f"the tar is truncated in {member.name}")
+    return content

@@ -55,7 +55,7 @@ _BANNER = re.compile(
 
 
 def mentions_gutenberg(content: bytes) -> bool:
-    """Tell cheaply whether UTF-8 `content` can hold boilerplate."""
+    """Return, without decoding, whether UTF-8 `content` can hold boilerplate."""
     return any(name.encode() in content for name in _KEYWORDS)
 
 

@@ -90,7 +90,7 @@ def split_at_boilerplate(text: str) -> list[tuple[int, int, Division]]:
 
 
 def is_heading(paragraph: str, follows_gap: bool) -> bool:
-    """Tell whether a stripped paragraph is a heading. `follows_gap`: after several blank lines."""
+    """Return whether a stripped paragraph is a heading. A gap is several blank lines."""
     if len(paragraph) > _MAX_HEADING_LENGTH or paragraph[0] in "\"“'‘[(":
         return False
     if paragraph.isupper() or _NUMBERED_HEADING.match(paragraph):
@@ -120,7 +120,7 @@ def parse_paragraphs(text: str, division: Division) -> Iterator[Block]:
 
 
 def infer_block_type(paragraph: str) -> BlockType:
-    """Tell prose from verse and tables by the lengths, initials and endings of the lines."""
+    """Classify prose, verse and tables by the lengths, initials and endings of the lines."""
     break_count = paragraph.count("\n")
     if not break_count or paragraph.startswith(("[Footnote", "[Illustration")):
         return BlockType.PROSE
@@ -183,7 +183,7 @@ def _join_verse_lines(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def is_running_verse(text: str) -> bool:
-    """Tell verse from a list or a dialogue: its lines have capitals, and many end in commas."""
+    """Return whether `text` is verse: its lines have capitals, and many end in commas."""
     break_count = text.count("\n")
     has_commas = 4 * (text.count(",\n") + text.count(";\n")) >= break_count > 0
     return has_commas and 2 * len(_CAPITALIZED_LINE.findall(text)) >= break_count
@@ -282,7 +282,7 @@ def _infer_divisions(blocks: list[Block]) -> list[Block]:
 
 
 def _is_list_entry(block: Block, division: Division) -> bool:
-    """Tell whether a long block still belongs to a list."""
+    """Return whether a long block still belongs to a list."""
     if division.kind is DivisionKind.INDEX and division.part is Part.BACK:
         return True
     if block.type is BlockType.PROSE:

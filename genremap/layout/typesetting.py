@@ -13,8 +13,12 @@ from genremap.core.document import (
     Block,
     BlockType,
     DivisionKind,
+    Document,
 )
-from genremap.layout.page_cutting import MAX_PAGE_LENGTH, choose_page_starts, find_sentence_starts
+from genremap.core.errors import InputError
+from genremap.core.volume import Pagination, Volume
+from genremap.io.limits import check_page_bytes, check_page_count
+from genremap.layout.cutting import MAX_PAGE_LENGTH, choose_page_starts, find_sentence_starts
 
 NO_BLOCK = -1  # the block index of a blank line
 
@@ -47,7 +51,7 @@ class Page:
 
 
 @dataclass(slots=True)
-class _Galley:
+class _LineRun:
     """The lines between two forced page breaks."""
 
     page: Page
@@ -60,8 +64,8 @@ class _Galley:
 
 def typeset_blocks(blocks: list[Block], layout: Layout) -> Iterator[Page]:
     """Yield the pages of `blocks`, following their page breaks where they have any."""
-    for galley in _compose_galleys(blocks, layout):
-        yield from _cut_galley(galley, layout)
+    for run in _compose_line_runs(blocks, layout):
+        yield from _cut_line_run(run, layout)
 
 
 def wrap_text(text: str, width: int, hyphenation_zone: int | None = None) -> list[str]:
@@ -97,32 +101,32 @@ def _find_endnotes(blocks: list[Block], max_length: int) -> set[int]:
     return endnotes
 
 
-def _compose_galleys(blocks: list[Block], layout: Layout) -> Iterator[_Galley]:
+def _compose_line_runs(blocks: list[Block], layout: Layout) -> Iterator[_LineRun]:
     has_page_breaks = any(block.type is BlockType.PAGE_BREAK for block in blocks)
     endnotes = _find_endnotes(blocks, MAX_PAGE_LENGTH if has_page_breaks else MAX_PAGE_LENGTH // 4)
-    galley = _Galley(Page())
+    run = _LineRun(Page())
     previous_type, previous_division, speaker = BlockType.BLANK, None, ""
     for index, (block_type, text, division, _) in enumerate(blocks):
-        page = galley.page
+        page = run.page
         if block_type is BlockType.PAGE_BREAK:
-            if page.lines or galley.footnotes or galley.starts_at_source_break:
-                yield galley
-            galley = _Galley(Page([], [], text, page.source_index + 1), True)
+            if page.lines or run.footnotes or run.starts_at_source_break:
+                yield run
+            run = _LineRun(Page([], [], text, page.source_index + 1), True)
             continue
         if division != previous_division:
             kinds = (division.kind, previous_division and previous_division.kind)
             is_forced = not has_page_breaks or DivisionKind.BOILERPLATE in kinds
-            if is_forced and (page.lines or galley.footnotes):
-                yield galley
+            if is_forced and (page.lines or run.footnotes):
+                yield run
                 page = Page(source_index=page.source_index)
-                galley = _Galley(page)
+                run = _LineRun(page)
             previous_division = division
         if text[-1] == SOFT_HYPHEN:
             text = text[:-1] + "-"
         lines = page.lines
         if block_type is BlockType.FOOTNOTE and index not in endnotes:
             note_lines = wrap_text(text, layout.footnote_width, layout.hyphenation_zone)
-            galley.footnotes.append((max(len(lines) - 1, 0), index, note_lines))
+            run.footnotes.append((max(len(lines) - 1, 0), index, note_lines))
             continue
         if block_type is BlockType.SPEAKER and layout.has_inline_speakers:
             following = blocks[index + 1] if index + 1 < len(blocks) else None
@@ -140,7 +144,7 @@ def _compose_galleys(blocks: list[Block], layout: Layout) -> Iterator[_Galley]:
                 lines.append("")
                 page.block_indices.append(NO_BLOCK)
             if previous_type is not BlockType.HEADING:
-                starts = galley.headings if block_type is BlockType.HEADING else galley.paragraphs
+                starts = run.headings if block_type is BlockType.HEADING else run.paragraphs
                 starts.append(len(lines))
         if block_type in VERSE_TYPES:
             block_lines = wrap_text(speaker + text, layout.verse_width)
@@ -149,16 +153,16 @@ def _compose_galleys(blocks: list[Block], layout: Layout) -> Iterator[_Galley]:
         lines += block_lines
         page.block_indices += [index] * len(block_lines)
         previous_type, speaker = block_type, ""
-    if galley.page.lines or galley.footnotes or galley.starts_at_source_break:
-        yield galley
+    if run.page.lines or run.footnotes or run.starts_at_source_break:
+        yield run
 
 
-def _cut_galley(galley: _Galley, layout: Layout) -> Iterator[Page]:
-    whole, footnotes = galley.page, galley.footnotes
+def _cut_line_run(run: _LineRun, layout: Layout) -> Iterator[Page]:
+    whole, footnotes = run.page, run.footnotes
     is_whole = not whole.lines or (
-        galley.starts_at_source_break and sum(map(len, whole.lines)) <= MAX_PAGE_LENGTH
+        run.starts_at_source_break and sum(map(len, whole.lines)) <= MAX_PAGE_LENGTH
     )
-    starts = [0] if is_whole else _choose_starts(galley, layout)
+    starts = [0] if is_whole else _choose_starts(run, layout)
     note_index = 0
     for start, end in pairwise([*starts, len(whole.lines) + 1]):
         page = Page(
@@ -180,16 +184,46 @@ def _cut_galley(galley: _Galley, layout: Layout) -> Iterator[Page]:
         yield page
 
 
-def _choose_starts(galley: _Galley, layout: Layout) -> list[int]:
-    lines = galley.page.lines
+def _choose_starts(run: _LineRun, layout: Layout) -> list[int]:
+    lines = run.page.lines
     sizes = list(map(int, map(bool, lines)))
-    for line_index, _, note_lines in galley.footnotes:
+    for line_index, _, note_lines in run.footnotes:
         sizes[line_index] += len(note_lines)
     offsets = [0, *accumulate(sizes)]
-    headings = galley.headings if layout.breaks_at_headings else []
+    headings = run.headings if layout.breaks_at_headings else []
     if not layout.breaks_at_paragraphs:
         return choose_page_starts(offsets, layout.lines_per_page, headings)
-    paragraphs = sorted(galley.paragraphs + galley.headings)
+    paragraphs = sorted(run.paragraphs + run.headings)
     return choose_page_starts(
         offsets, layout.lines_per_page, headings, paragraphs, lambda: find_sentence_starts(lines)
     )
+
+
+def build_volume(document: Document, volume_id: str) -> Volume:
+    """Typeset `document` in the default layout. Raises InputError if it has no text."""
+    blocks = document.blocks
+    break_count = sum(block.type is BlockType.PAGE_BREAK for block in blocks)
+    if break_count == len(blocks):
+        raise InputError("the file has no text: if its pages are images, run OCR on them first")
+    check_page_count(break_count)
+    pages, printed, sequence, known_genres = [], [], [], {}
+    first_source_index = None
+    for index, page in enumerate(typeset_blocks(blocks, Layout())):
+        check_page_count(index + 1)
+        pages.append("\n".join([*page.lines, ""]).encode(errors="replace"))
+        check_page_bytes(len(pages[-1]))
+        if first_source_index is None:
+            first_source_index = page.source_index
+        sequence.append(page.source_index - first_source_index + 1)
+        printed.append(page.printed_number)
+        if page.lines:
+            part, kind = blocks[page.block_indices[0]].division
+            if kind is DivisionKind.BOILERPLATE:
+                known_genres[index] = part.name.lower()
+    is_synthetic = not break_count or sequence[-1] != len(pages)
+    pagination = Pagination(
+        sequence if break_count and is_synthetic else None,
+        printed if any(printed) else None,
+        is_synthetic=is_synthetic,
+    )
+    return Volume(volume_id, pages, document.record, pagination, known_genres)

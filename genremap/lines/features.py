@@ -10,8 +10,7 @@ from genremap.core.genres import BROAD_GENRES, TO_BROAD
 from genremap.core.volume import Record, Volume
 from genremap.extraction.character_encoding import CHARACTER_FLAGS, LOWER, NEWLINE, transcode_texts
 from genremap.extraction.extractor import count_pages
-from genremap.extraction.line_counts import find_lines
-from genremap.extraction.running_headers import find_headers
+from genremap.extraction.line_counts import find_headers, find_lines
 from genremap.lines import scanner
 from genremap.lines.recurrence import sum_matching_weights
 from genremap.lines.scanner import LineScan, scan_lines

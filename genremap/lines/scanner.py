@@ -18,9 +18,17 @@ from genremap.extraction.character_encoding import (
     SPACE,
     UPPER,
 )
-from genremap.extraction.hash_table import EMPTY_HASH, hash_character, look_up_value
 from genremap.extraction.jit import jit_cached, jit_inline
-from genremap.extraction.lexicon import CORRECTED, NAME, ROMAN, WORD, load_lexicon
+from genremap.extraction.lexicon import (
+    CORRECTED,
+    EMPTY_HASH,
+    NAME,
+    ROMAN,
+    WORD,
+    hash_character,
+    load_lexicon,
+    look_up_value,
+)
 from genremap.extraction.tokenizer import LOWER_CASE, TITLE_CASE, UPPER_CASE, read_next_token
 
 # Columns of `LineScan.counts`. The first nine are character classes.

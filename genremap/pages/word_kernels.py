@@ -4,7 +4,7 @@ import numpy as np
 
 from genremap.core.array_types import FloatArray
 from genremap.extraction.jit import jit_cached
-from genremap.extraction.mask_indices import write_true_indices
+from genremap.extraction.memory_access import write_true_indices
 
 
 @jit_cached

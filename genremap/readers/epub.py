@@ -15,18 +15,18 @@ from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.limits import check_file_count
 from genremap.io.text_decoding import decode_text
-from genremap.io.xml_stream import Element
-from genremap.layout.document_volume import build_volume
-from genremap.readers.html_book import HtmlWalker
-from genremap.readers.input_format import InputFile, InputFormat
-from genremap.readers.markup_parsing import (
+from genremap.io.xml import (
     MAX_DOCUMENT_BYTES,
+    Element,
     check_document_size,
     count_nodes,
     get_text,
     parse_html_tree,
     parse_xml,
 )
+from genremap.layout.typesetting import build_volume
+from genremap.readers.html_book import HtmlWalker
+from genremap.readers.input_format import InputFile, InputFormat
 
 _ENCRYPTION_PATH = "META-INF/encryption.xml"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)

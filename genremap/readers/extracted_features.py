@@ -96,8 +96,7 @@ _decode_without_pages = msgspec.json.Decoder(_Document[list[_IgnoredPage]]).deco
 
 def read_extracted_features(file: InputFile, volume_id: str) -> TokenCounts:
     """Read a volume, with the `.advanced` file of release 1.2 if that is beside `file`."""
-    from genremap.readers.detokenization import detokenize_counts
-    from genremap.readers.json_counts import parse_string_counts
+    from genremap.readers.json_counts import detokenize_counts, parse_string_counts
 
     parsed = _parse_file(file)
     sections = line_sections = parsed.sections
@@ -167,7 +166,7 @@ def _parse_file(file: InputFile) -> _ParsedFile:
     except msgspec.ValidationError as error:
         raise InputError(f"the JSON is not Extracted Features: {error}") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"the file is cut short or is not JSON: {error}") from error
+        raise InputError(f"the file is truncated or is not JSON: {error}") from error
     if not features.pages:
         raise InputError("the file has no pages")
     check_page_count(len(features.pages))

@@ -10,9 +10,15 @@ from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.text_decoding import decode_text
-from genremap.io.xml_stream import Element
+from genremap.io.xml import (
+    Element,
+    check_document_size,
+    find_root_name,
+    get_text,
+    limit_recursion,
+    parse_html_tree,
+)
 from genremap.layout.block_builder import BlockBuilder, Context
-from genremap.layout.document_volume import build_volume
 from genremap.layout.text_structure import (
     infer_block_type,
     infer_structure,
@@ -21,15 +27,8 @@ from genremap.layout.text_structure import (
     parse_paragraphs,
 )
 from genremap.layout.title_page import complete_record
-from genremap.readers.input_format import InputFile, InputFormat
-from genremap.readers.markup_parsing import (
-    check_document_size,
-    find_root_name,
-    get_text,
-    limit_recursion,
-    parse_html_tree,
-    read_markup,
-)
+from genremap.layout.typesetting import build_volume
+from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
 _MAX_ROW_LENGTH = 200  # a longer table row lays out running text
 _SKIPPED_TAGS = {"head", "script", "style", "template", "svg", "rt", "rp", "select", "button"}
@@ -74,7 +73,7 @@ def read_html(file: InputFile, volume_id: str) -> Volume:
 
 
 def is_html(head: bytes) -> bool:
-    """Tell whether a file that starts with `head` is HTML, with or without an <html> element."""
+    """Return whether a file that starts with `head` is HTML, with or without an <html> element."""
     return find_root_name(head) in {"html", *_BLOCK_TYPES, "head", "title", "meta"}
 
 
@@ -206,7 +205,7 @@ class HtmlWalker:
 
 
 def _is_page_reference(element: Element) -> bool:
-    """Tell whether `element` only links to a page, as in contents that a page list mistakes."""
+    """Return whether `element` only links to a page, as in contents that a page list mistakes."""
     link = element[0] if len(element) == 1 and not element.text else element
     fragment = link.get("href", "").partition("#")[2]
     own_identifiers = (element.get("id"), link.get("id"), link.get("name"))

@@ -13,6 +13,7 @@ from genremap.core.errors import InputError
 from genremap.core.volume import TokenCounts, Volume
 from genremap.io.compression import HEAD_BYTES, decompress_stream, read_stream
 from genremap.io.text_decoding import transcode_to_utf8
+from genremap.io.xml import MAX_DOCUMENT_BYTES, check_document_size
 
 # What a reader returns. A `type` statement would make this unusable with isinstance.
 Content = Volume | TokenCounts | PageCounts
@@ -20,18 +21,6 @@ Content = Volume | TokenCounts | PageCounts
 
 class NoPagesError(InputError):
     """A well-formed file has no pages. Among the files of one volume, it is a blank page."""
-
-
-def ensure_utf8(content: bytes) -> bytes:
-    """Return `transcode_to_utf8(content)`, except for a UTF-8 BOM, which may remain.
-
-    Validating UTF-8 is about ten times faster than detecting it, which matters for single pages.
-    """
-    try:
-        content.isascii() or content.decode()
-    except UnicodeDecodeError:
-        return transcode_to_utf8(content)
-    return content
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +56,10 @@ class InputFile:
         """Return the first `size` bytes of the decompressed content."""
         with self.open() as stream:
             return stream.read(size)
+
+    def read_utf8_head(self, size: int = HEAD_BYTES) -> bytes:
+        """Return the result of `read_head` in UTF-8."""
+        return transcode_to_utf8(self.read_head(size))
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,3 +117,10 @@ class InputFormat:
     is_plain_text: bool = False
     is_archive: bool = False
     is_derived: bool = False
+
+
+def read_markup(file: InputFile) -> bytes:
+    """Return the content of `file`, reading no more than the limit on markup."""
+    content = file.read_head(MAX_DOCUMENT_BYTES + 1)
+    check_document_size(len(content))
+    return content

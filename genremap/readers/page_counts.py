@@ -1,8 +1,12 @@
-"""Page counts as .pg.tsv, whose rows are a page index, a feature name and a count."""
+"""Page counts, as .pg.tsv rows of a page index, a feature name and a count, or as .pg.npz.
+
+A .pg.npz file has the same content in sparse NumPy arrays, which are read many times faster.
+"""
 
 import csv
 import io
 import re
+import zipfile
 
 import numpy as np
 
@@ -16,8 +20,8 @@ from genremap.core.counts import (
     PageCounts,
 )
 from genremap.core.errors import InputError
-from genremap.core.volume import Record, compute_fingerprint, normalize_newlines
-from genremap.io.limits import check_page_count
+from genremap.core.volume import Pagination, Record, compute_fingerprint, normalize_newlines
+from genremap.io.limits import check_page_count, check_volume_bytes
 from genremap.io.text_decoding import transcode_to_utf8
 from genremap.readers.input_format import InputFile, InputFormat
 
@@ -27,6 +31,8 @@ _IGNORED_COLUMN = -1
 _HEADER = re.compile(rb'^[ "]*page\w*\b.*\t.*\t.*\n', re.M | re.I)
 _MAX_HEADER_OFFSET = 1000
 _EMPTY_CELLS = re.compile(rb"\t(?<!\t\t)\t*+$", re.M)
+
+_BINARY_FORMAT_VERSION = 1
 
 
 def read_page_counts(file: InputFile, volume_id: str) -> PageCounts:
@@ -112,3 +118,47 @@ def format_page_counts(counts: PageCounts) -> bytes:
 
 
 PAGE_COUNTS_FORMAT = InputFormat("page counts", r"\.pg\.tsv", read_page_counts, is_derived=True)
+
+
+def encode_binary_counts(counts: PageCounts) -> bytes:
+    """Return the `.pg.npz` content for `counts`. The catalogue record is not stored."""
+    positions = np.flatnonzero(counts.words > 0)
+    pages, columns = np.divmod(positions, len(COUNTED_WORDS))
+    values = counts.words.ravel()[positions]
+    np.savez(
+        stream := io.BytesIO(),
+        format=_BINARY_FORMAT_VERSION,
+        row_lengths=np.bincount(pages, minlength=len(counts)).astype(np.uint16),
+        columns=columns.astype(np.uint16),
+        values=values.astype(np.min_scalar_type(int(values.max(initial=0)))),
+        structure=counts.structure,
+        sequence=np.array(counts.pagination.sequence or [], np.int64),
+        fingerprint=counts.fingerprint,
+    )
+    return stream.getvalue()
+
+
+def read_binary_counts(file: InputFile, volume_id: str) -> PageCounts:
+    """Read a file written by `encode_binary_counts`."""
+    try:
+        with np.load(io.BytesIO(file.read_bytes()), allow_pickle=False) as arrays:
+            check_volume_bytes(sum(member.file_size for member in arrays.zip.infolist()))
+            if arrays["format"] != _BINARY_FORMAT_VERSION:
+                raise ValueError(f"format={arrays['format']}, expected {_BINARY_FORMAT_VERSION}")
+            row_lengths = arrays["row_lengths"]
+            check_page_count(page_count := len(row_lengths))
+            words = np.zeros((page_count, len(COUNTED_WORDS)), np.float32)
+            words[np.repeat(np.arange(page_count), row_lengths), arrays["columns"]] = arrays[
+                "values"
+            ]
+            structure = arrays["structure"].astype(np.float32).reshape(page_count, len(STRUCTURE))
+            pagination = Pagination(arrays["sequence"].tolist() or None)
+            fingerprint = str(arrays["fingerprint"])
+    except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"invalid .pg.npz file: {error}") from error
+    return PageCounts(volume_id, words, structure, fingerprint, pagination=pagination)
+
+
+BINARY_COUNTS_FORMAT = InputFormat(
+    "binary page counts", r"\.pg\.npz", read_binary_counts, is_derived=True
+)

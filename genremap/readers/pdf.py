@@ -14,7 +14,7 @@ from typing import Any
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination, Record, Volume
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count, check_volume_bytes
-from genremap.layout.text_cutting import MAX_SCANNED_PAGE_BYTES, split_oversized_pages
+from genremap.layout.cutting import MAX_SCANNED_PAGE_BYTES, split_oversized_pages
 from genremap.layout.title_page import find_imprint_year
 from genremap.readers.input_format import InputFile, InputFormat
 

@@ -10,13 +10,13 @@ from genremap.core.volume import Pagination, Volume, normalize_newlines
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count
 from genremap.io.text_decoding import transcode_to_utf8
-from genremap.layout.gutenberg import mentions_gutenberg
-from genremap.layout.page_cutting import MAX_PAGE_LENGTH
-from genremap.layout.text_cutting import (
+from genremap.layout.cutting import (
+    MAX_PAGE_LENGTH,
     MAX_SCANNED_PAGE_BYTES,
     cut_unpaged_text,
     split_oversized_pages,
 )
+from genremap.layout.gutenberg import mentions_gutenberg
 from genremap.layout.text_structure import parse_gutenberg_record
 
 # Each pattern starts with a literal, which is found many times faster than the start of a line.
@@ -66,7 +66,7 @@ def check_is_text(head: bytes) -> None:
 
 
 def has_page_breaks(head: bytes) -> bool:
-    """Tell whether the start of a text has a page break of any supported kind."""
+    """Return whether the start of a text has a page break of any supported kind."""
     text = normalize_newlines(head)
     return bool(_HATHI_MARKER.search(text) or _PB_MARKER.search(text) or b"\f" in text.strip())
 

@@ -18,20 +18,19 @@ from genremap.core.document import (
 from genremap.core.errors import InputError
 from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
-from genremap.io.xml_stream import Element
-from genremap.layout.block_builder import BlockBuilder, Context
-from genremap.layout.document_volume import build_volume
-from genremap.layout.title_page import complete_record
-from genremap.readers.input_format import InputFile, InputFormat
-from genremap.readers.markup_parsing import (
+from genremap.io.xml import (
+    Element,
     find_root_name,
     get_attribute,
     get_local_name,
     get_text,
     limit_recursion,
     parse_xml,
-    read_markup,
 )
+from genremap.layout.block_builder import BlockBuilder, Context
+from genremap.layout.title_page import complete_record
+from genremap.layout.typesetting import build_volume
+from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
 _ROOT_NAMES = {"tei", "tei.2", "teicorpus", "teicorpus.2", "ets", "eebo"}
 _HEADER_NAMES = {"teiheader", "header"}
@@ -106,7 +105,7 @@ def read_tei(file: InputFile, volume_id: str) -> Volume:
 
 
 def is_tei(head: bytes) -> bool:
-    """Tell whether the root element of a file that starts with `head` is TEI's or the TCP's."""
+    """Return whether the root element of a file that starts with `head` is TEI's or the TCP's."""
     return find_root_name(head) in _ROOT_NAMES
 
 
@@ -259,7 +258,7 @@ class _TeiWalker:
         return block_type, Division(part, own_kind or kind)
 
     def _is_repeated_break(self, page_break: Element) -> bool:
-        """Tell whether a page break inside a note is also marked in the main text."""
+        """Return whether a page break inside a note is also marked in the main text."""
         return _get_page_key(page_break) in self._main_page_keys
 
     @cached_property

@@ -16,7 +16,7 @@ from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
 from genremap.io.atomic_write import remove_partial_files, write_bytes_atomically
 from genremap.labels.store import LabelStore
-from genremap.layout.text_cutting import restore_stored_pages
+from genremap.layout.cutting import restore_stored_pages
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.maps.collection import MapSummary
 from genremap.pages.maps.serialization import encode_map, find_map_files, read_map
@@ -184,7 +184,7 @@ class VolumeRepository:
             raise InputError(str(result))
         volume, cache_path = result.content, self._get_cache_path(source)
         # An archive with skipped members is not cached, so that every start reports them.
-        if all(skipped.is_routine for skipped in result.skipped):
+        if all(skipped.is_ignored for skipped in result.skipped):
             with suppress(OutputError):  # A missing cache entry only slows the next start.
                 write_bytes_atomically(cache_path, encode_map(volume.map))
         entry.summary = MapSummary.from_map(volume.map, cache_path)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from genremap.layout.text_cutting import PIECE_BYTES
+from genremap.layout.cutting import PIECE_BYTES
 from genremap.readers.plain_text import has_page_breaks
 from genremap.sources.source import HIDDEN_FILES, IMAGES, OWN_OUTPUTS
 
@@ -38,8 +38,8 @@ def is_hidden(relative_path: str) -> bool:
     return _HIDDEN_PATH.search(relative_path) is not None
 
 
-def find_routine_reason(relative_path: str) -> str | None:
-    """Return the reason for skipping a file that is counted and not listed, or None."""
+def find_ignore_reason(relative_path: str) -> str | None:
+    """Return the reason for ignoring a file, which is counted and not listed, or None."""
     if is_hidden(relative_path):
         return HIDDEN_FILES
     if _IMAGE_NAME.search(relative_path):

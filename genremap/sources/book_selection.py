@@ -10,14 +10,13 @@ from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
 from genremap.core.errors import InputError
 from genremap.core.ids import clean_id
 from genremap.io.compression import HEAD_BYTES
-from genremap.layout.page_cutting import MAX_PAGE_LENGTH
-from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
+from genremap.layout.cutting import MAX_PAGE_LENGTH
+from genremap.readers.input_format import FileTree, InputFormat
 from genremap.readers.plain_text import has_page_breaks
-from genremap.sources.auxiliary_files import find_routine_reason, is_auxiliary_name, is_own_output
+from genremap.sources.auxiliary_files import find_ignore_reason, is_auxiliary_name, is_own_output
 from genremap.sources.page_selection import PageSelection
-from genremap.sources.page_series import strip_format_directory
 from genremap.sources.registry import describe_mismatch, detect_format, split_name
-from genremap.sources.series_rules import is_library_id
+from genremap.sources.series import is_library_id, strip_format_directory
 from genremap.sources.source import DUPLICATE_PAGE_FILES, OWN_OUTPUTS, Skipped
 
 _WHOLE_TEXT_STEM = re.compile(r"(?:whole|full|all|combined|merged)(?:[-_ ]?(?:text|book))?", re.I)
@@ -36,34 +35,34 @@ def iter_books(
 ) -> Iterator[BookFile | Skipped]:
     """Account for every file of `tree` that is not part of a volume of `selection`.
 
-    Routine skips come last, as one record for each reason.
+    Ignored files come last, as one record for each reason.
     """
-    routine: dict[str, Skipped] = {}
+    ignored: dict[str, Skipped] = {}
     for results in ([selection.skipped], _iter_groups(tree, selection, requested_ids or ())):
         for result in (result for group in results for result in group):
-            if not (isinstance(result, Skipped) and result.is_routine):
+            if not (isinstance(result, Skipped) and result.is_ignored):
                 yield result
-            elif first := routine.get(result.reason):
+            elif first := ignored.get(result.reason):
                 file_count = first.file_count + result.file_count
-                routine[result.reason] = replace(first, file_count=file_count)
+                ignored[result.reason] = replace(first, file_count=file_count)
             else:
-                routine[result.reason] = result
-    yield from routine.values()
+                ignored[result.reason] = result
+    yield from ignored.values()
 
 
 def _iter_groups(
     tree: FileTree, selection: PageSelection, requested_ids: Collection[str]
 ) -> Iterator[list[BookFile | Skipped]]:
     """Yield the results for each group of files that share a stem, and so may be one book."""
-    routine_names: dict[str, list[str]] = {}
+    ignored_names: dict[str, list[str]] = {}
     names: list[str] = []
     for name in tree.names:
         if name not in selection.used_names:
-            reason = find_routine_reason(name)
-            (routine_names.setdefault(reason, []) if reason else names).append(name)
+            reason = find_ignore_reason(name)
+            (ignored_names.setdefault(reason, []) if reason else names).append(name)
     yield [
-        Skipped(tree.path / group[0], reason, len(group), is_routine=True)
-        for reason, group in routine_names.items()
+        Skipped(tree.path / group[0], reason, len(group), is_ignored=True)
+        for reason, group in ignored_names.items()
     ]
 
     @cache
@@ -89,7 +88,7 @@ def _iter_groups(
             elif is_auxiliary_name(name) and not is_known_book:
                 results.append(Skipped(tree.path / name, "the name is that of an auxiliary file"))
             elif selection.volumes and _get_page_key(name) in get_page_keys():
-                results.append(Skipped(tree.path / name, DUPLICATE_PAGE_FILES, is_routine=True))
+                results.append(Skipped(tree.path / name, DUPLICATE_PAGE_FILES, is_ignored=True))
             elif result := _classify_file(tree, name, stem, is_known_book, is_beside_pages):
                 results.append(result)
         results = _skip_duplicate_forms(tree, results, is_paged_volume)
@@ -145,11 +144,11 @@ def _classify_file(
     is_trusted = len(candidates) == 1 and has_library_id and name.lower().endswith(".bz2")
     if not is_trusted and any(entry.matches or entry.find_skip_reason for entry in candidates):
         try:
-            head = ensure_utf8(tree.get_file(name).read_head())
+            head = tree.get_file(name).read_utf8_head()
         except InputError:
             return BookFile(name, candidates[0])  # Reading it reports the error.
         if is_own_output(head):
-            return Skipped(tree.path / name, OWN_OUTPUTS, is_routine=True)
+            return Skipped(tree.path / name, OWN_OUTPUTS, is_ignored=True)
         if not head and (has_library_id or name.lower().endswith(".bz2")):
             return BookFile(name, candidates[0])  # a failed download, to be reported as a failure
         input_format = detect_format(candidates, head)

@@ -8,8 +8,8 @@ from pathlib import Path
 from genremap.core.ids import clean_id, is_hathi_id
 from genremap.readers.input_format import FileTree, InputFile
 from genremap.sources.auxiliary_files import is_hidden
-from genremap.sources.mets import METS_SUFFIX
-from genremap.sources.mets_matching import (
+from genremap.sources.mets import (
+    METS_SUFFIX,
     MetsFile,
     create_mets_series,
     is_mets_name,
@@ -17,9 +17,15 @@ from genremap.sources.mets_matching import (
     read_mets_file,
     resolve_page_files,
 )
-from genremap.sources.page_series import PageSeries, find_series, strip_format_directory
 from genremap.sources.registry import split_name
-from genremap.sources.series_rules import SeriesType, classify_series, is_library_id
+from genremap.sources.series import (
+    PageSeries,
+    SeriesType,
+    classify_series,
+    find_series,
+    is_library_id,
+    strip_format_directory,
+)
 from genremap.sources.source import DUPLICATE_PAGE_FILES, NumberedFiles, Skipped
 
 _NUMBER = re.compile(r"([0-9]+)")
@@ -215,14 +221,14 @@ def _skip_forms(
     for form in forms:
         if form is not best:
             names = form.names
-            is_routine = len(names) == len(best.names)
+            is_ignored = len(names) == len(best.names)
             reason = (
                 DUPLICATE_PAGE_FILES
-                if is_routine
+                if is_ignored
                 else f"the files {form.series[0].format_names()} were taken for another form of "
                 f"the pages {best.series[0].format_names()}"
             )
-            selection.skipped.append(Skipped(tree.path / names[0], reason, len(names), is_routine))
+            selection.skipped.append(Skipped(tree.path / names[0], reason, len(names), is_ignored))
             selection.used_names.update(names)
 
 

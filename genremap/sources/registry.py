@@ -4,22 +4,17 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from genremap.readers.alto import ALTO_FORMAT
-from genremap.readers.binary_counts import BINARY_COUNTS_FORMAT
-from genremap.readers.djvu import DJVU_FORMAT
 from genremap.readers.epub import EPUB_FORMAT
 from genremap.readers.extracted_features import EXTRACTED_FEATURES_FORMAT
-from genremap.readers.hocr import HOCR_FORMAT
 from genremap.readers.html_book import HTML_FORMAT
 from genremap.readers.input_format import InputFormat
-from genremap.readers.page_counts import PAGE_COUNTS_FORMAT
-from genremap.readers.page_xml import PAGE_XML_FORMAT
+from genremap.readers.ocr_markup import ALTO_FORMAT, DJVU_FORMAT, HOCR_FORMAT, PAGE_XML_FORMAT
+from genremap.readers.page_counts import BINARY_COUNTS_FORMAT, PAGE_COUNTS_FORMAT
 from genremap.readers.pdf import PDF_FORMAT
 from genremap.readers.plain_text import parse_text_volume
 from genremap.readers.tei import TEI_FORMAT
+from genremap.sources.archives import TAR_FORMAT, ZIP_FORMAT
 from genremap.sources.auxiliary_files import find_text_skip_reason
-from genremap.sources.tar_archive import TAR_FORMAT
-from genremap.sources.zip_archive import ZIP_FORMAT
 
 TEXT_FORMAT = InputFormat(
     name="plain text",

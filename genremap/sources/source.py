@@ -9,7 +9,7 @@ from genremap.core.volume import Record
 type NumberedFiles = Literal["pages", "series", "books"]
 NUMBERED_FILE_MODES = ("pages", "series", "books")
 
-# The reasons for routine skips. Each completes a phrase such as "skipped 340 ...".
+# The reasons for ignoring a file. Each completes a phrase such as "skipped 340 ...".
 IMAGES = "images"
 HIDDEN_FILES = "hidden files"
 OWN_OUTPUTS = "genremap outputs"
@@ -39,4 +39,4 @@ class Skipped:
     path: Path  # the first of the files; ARCHIVE/MEMBER for a member of an archive
     reason: str
     file_count: int = 1
-    is_routine: bool = False  # to be counted by reason, not listed
+    is_ignored: bool = False  # to be counted by reason, not listed

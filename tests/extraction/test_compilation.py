@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 PROGRAM = """
 import numpy as np
-from genremap.extraction.segment_cache import find_segments
-find_segments(np.zeros(0, np.uint8))
+from genremap.extraction.word_counts import find_chunks
+find_chunks(np.zeros(0, np.uint8))
 print("compiled", flush=True)
 input()
 """

@@ -146,7 +146,7 @@ def test_spacing_does_not_change_words(text):
     assert count_page_words(text.replace(" ", " \u00a0\t")) == count_page_words(text)
 
 
-def test_segments_that_start_alike_are_cached_separately():
+def test_chunks_that_start_alike_are_cached_separately():
     text = "12 12\0\0\0\0 government governments12345678 government7 London london\n"
     expected = Counter(arabic2digit=1, government=2, placename=1, wordNotInVocab=2)
     expected["arabic5+digit"] = 1

@@ -79,7 +79,7 @@ def find_skip_reasons(path):
     return {
         item.path.relative_to(path).as_posix(): item.reason
         for item in discover_inputs([path])
-        if isinstance(item, Skipped) and not item.is_routine
+        if isinstance(item, Skipped) and not item.is_ignored
     }
 
 

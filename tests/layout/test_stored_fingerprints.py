@@ -11,7 +11,7 @@ from factories.volumes import (
 )
 
 from genremap.core.volume import compute_fingerprint
-from genremap.layout.text_cutting import restore_stored_pages
+from genremap.layout.cutting import restore_stored_pages
 
 
 def test_alto_reading_order_does_not_change_the_fingerprint(tmp_path):

@@ -17,8 +17,9 @@ from factories.volumes import read_volume, write_file
 from genremap.core.document import BlockType, DivisionKind, Part
 from genremap.core.errors import InputError
 from genremap.core.volume import Record
+from genremap.io import xml
 from genremap.layout.text_structure import parse_text
-from genremap.readers import markup_parsing, pdf
+from genremap.readers import pdf
 from genremap.readers.epub import read_epub
 from genremap.readers.html_book import find_skip_reason, is_html, parse_html, read_html
 from genremap.readers.input_format import InputFile
@@ -320,7 +321,7 @@ def test_invalid_files_are_refused_with_the_cause(suffix, content, cause):
     ("limit", "value"), [("MAX_DOCUMENT_BYTES", 5000), ("MAX_DOCUMENT_NODES", 900)]
 )
 def test_epub_limits_apply_to_all_members_together(monkeypatch, limit, value):
-    monkeypatch.setattr(markup_parsing, limit, value)
+    monkeypatch.setattr(xml, limit, value)
     chapter = "<p>A line</p>" * 200
     assert read_pages("epub", build_epub([chapter]))
     with pytest.raises(InputError, match="limit"):

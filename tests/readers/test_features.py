@@ -140,7 +140,7 @@ def test_bzip2_padding_is_ignored_silently(capfd, padding):
 def test_truncated_second_bzip2_stream_is_refused(tmp_path):
     path = tmp_path / "a.txt.bz2"
     path.write_bytes(bz2.compress(b"one half") + bz2.compress(b"the other half")[:-12])
-    assert "cut short" in get_read_error(path)
+    assert "truncated" in get_read_error(path)
 
 
 def test_real_features_of_release_2_5(data):
@@ -209,7 +209,7 @@ def test_metadata_of_old_and_new_releases(tmp_path):
         ("00000002", "00000001", "same sequence number"),
         ("00000002", "two", "not Extracted Features"),
         *[('"NN": 1', f'"NN": {n}', "not a whole number") for n in (-1, 1.5, '"1"', 10**30, [1])],
-        ("]}}", "", "cut short"),
+        ("]}}", "", "truncated"),
         ('"pages": [', '"pages": [' + '{"seq": 1},' * MAX_PAGES, "30,000 pages"),
         ("mdp.1", "mdp." + "1" * 300, "longer than 200 bytes"),
     ],

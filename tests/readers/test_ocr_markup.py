@@ -39,7 +39,7 @@ def test_markup_as_one_file_or_one_file_per_page(tmp_path, build, extension):
 
 @pytest.mark.parametrize("build", [build_alto, build_hocr, build_djvu])
 def test_truncated_markup_is_refused(tmp_path, build):
-    assert "cut short" in get_read_error(write_file(tmp_path / "a.xml", build(*PAGES)[:-40]))
+    assert "truncated" in get_read_error(write_file(tmp_path / "a.xml", build(*PAGES)[:-40]))
 
 
 @pytest.mark.parametrize("namespace", ["", "http://www.bl.uk/schemas/alto/alto-1-4.xsd"])

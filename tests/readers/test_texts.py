@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from genremap.core.volume import Pagination, Record, Volume, compute_fingerprint
 from genremap.io.limits import MAX_PAGE_BYTES, MAX_PAGES
-from genremap.layout.text_cutting import restore_stored_pages, split_oversized_pages
+from genremap.layout.cutting import restore_stored_pages, split_oversized_pages
 from genremap.readers.plain_text import parse_text_volume
 
 WEBSITE_TEXT = "A colophon\n\f\n\n" + "\f\n\n".join(

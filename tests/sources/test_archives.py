@@ -27,7 +27,7 @@ from factories.volumes import (
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination
 from genremap.io.limits import MAX_PAGE_BYTES, MAX_PAGES, MAX_VOLUME_BYTES
-from genremap.sources import zip_archive
+from genremap.sources import archives
 from genremap.sources.loader import Source, read_content, read_source
 
 AUXILIARY_FILES = {
@@ -189,7 +189,7 @@ def test_zip_without_one_volume_is_refused(tmp_path, files, cause):
 
 def test_invalid_zip_is_refused(tmp_path):
     path = write_zip(tmp_path / "a.zip", number_pages(PAGES))
-    assert get_read_error(write_file(path, path.read_bytes()[:-40])) == "the zip is cut short"
+    assert get_read_error(write_file(path, path.read_bytes()[:-40])) == "the zip is truncated"
     assert get_read_error(write_file(path, "<html>Not found</html>")) == "the file is not a zip"
     assert get_read_error(write_file(path, "")) == "the file is empty"
     assert "No such file" in get_read_error(tmp_path / "missing.zip")
@@ -217,17 +217,17 @@ def test_unused_members_are_reported(tmp_path, write):
     path = write(tmp_path / f"a.{write.__name__[-3:]}", number_pages(PAGES) | coordinates | others)
     skipped = []
     assert len(read_source(Source(path, "a"), skipped.append).pages) == 4
-    assert {item.reason: item.file_count for item in skipped if item.is_routine} == {
+    assert {item.reason: item.file_count for item in skipped if item.is_ignored} == {
         "images": 2,
         "hidden files": 1,
         "duplicate page files": 4,
     }
-    listed_paths = [item.path for item in skipped if not item.is_routine]
+    listed_paths = [item.path for item in skipped if not item.is_ignored]
     assert listed_paths == [path / "meta.yml", path / "tale.txt"]
 
 
 def test_large_zip_is_read_without_preloading(tmp_path, monkeypatch):
-    monkeypatch.setattr(zip_archive, "_MAX_PRELOADED_BYTES", 0)
+    monkeypatch.setattr(archives, "_MAX_PRELOADED_BYTES", 0)
     assert read_page_texts(write_zip(tmp_path / "a.zip", number_pages(PAGES))) == PAGES
 
 
@@ -272,7 +272,7 @@ def test_mets_that_lists_only_images_numbers_the_pages(tmp_path):
 
 def test_damaged_mets_fails_its_volume(tmp_path):
     files = number_pages(PAGES, "{}.txt") | {"mets.xml": build_mets("x", "abcd")[:-9]}
-    assert "mets.xml: the XML is cut short" in get_read_error(write_directory(tmp_path, files))
+    assert "mets.xml: the XML is truncated" in get_read_error(write_directory(tmp_path, files))
 
 
 def test_mets_gives_the_namespace_and_page_numbers(tmp_path):

@@ -33,8 +33,7 @@ import genremap
 from genremap.core.errors import GenremapError
 from genremap.core.ids import clean_id, get_pairtree_directory, get_stubbytree_directory
 from genremap.io.limits import MAX_DIRECTORY_DEPTH
-from genremap.sources.directory_listing import list_directory
-from genremap.sources.discovery import SearchOptions, select_directory_pages
+from genremap.sources.discovery import SearchOptions, list_directory, select_directory_pages
 from genremap.sources.loader import Skipped, Source, discover_inputs, find_sources, read_source
 
 PAGED_BOOK = "\f".join(PAGES)
@@ -63,7 +62,7 @@ def library(tmp_path):
 def count_routine_skips(path):
     counts = {}
     for item in discover_inputs([path]):
-        if isinstance(item, Skipped) and item.is_routine:
+        if isinstance(item, Skipped) and item.is_ignored:
             counts[item.reason] = counts.get(item.reason, 0) + item.file_count
     return counts
 
@@ -95,8 +94,8 @@ def test_other_files_are_skipped_with_a_reason(tmp_path):
         "lost_marc.xml": ("<record/>", "no volume of the same name"),
     }
     write_directory(tmp_path, {name: content for name, (content, _) in files.items()})
-    routine = ["._a.zip", ".hidden/mdp.9.zip", "__MACOSX/mdp.9.zip", "1.JPG", "failures.tsv"]
-    write_directory(tmp_path, dict.fromkeys(routine, "x"))
+    ignored = ["._a.zip", ".hidden/mdp.9.zip", "__MACOSX/mdp.9.zip", "1.JPG", "failures.tsv"]
+    write_directory(tmp_path, dict.fromkeys(ignored, "x"))
     (tmp_path / "records" / "loop").symlink_to(tmp_path)
     os.mkfifo(tmp_path / "pipe.txt")
     expected = {name: reason for name, (_, reason) in files.items()}

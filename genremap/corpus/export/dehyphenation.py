@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
 
-from genremap.extraction.hash_table import hash_fields, look_up_values
-from genremap.extraction.lexicon import WORD, load_lexicon
+from genremap.extraction.lexicon import WORD, hash_fields, load_lexicon, look_up_values
 from genremap.lines.line_types import DRAMA, FOOTNOTE, OTHER, RUNNING_HEADER, VERSE
 
 _HYPHENS = "-\xad‐¬"

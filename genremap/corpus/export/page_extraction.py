@@ -9,7 +9,7 @@ from genremap.core.counts import COUNTED_WORDS, PageCounts
 from genremap.core.errors import Failure, InputError
 from genremap.core.genres import get_broad_genre
 from genremap.core.volume import TokenCounts, Volume
-from genremap.layout.text_cutting import restore_stored_pages
+from genremap.layout.cutting import restore_stored_pages
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.sources.loader import Content, Source, read_source
 

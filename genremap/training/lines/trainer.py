@@ -19,8 +19,7 @@ from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.lines.label_table import VolumeLabels, read_line_labels
 from genremap.lines.model import LineModel
 from genremap.lines.table import require_lines
-from genremap.readers.input_format import InputFile
-from genremap.readers.markup_parsing import read_markup
+from genremap.readers.input_format import InputFile, read_markup
 from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, find_sources, read_source
 from genremap.training.lines.dataset import LineExamples, iter_real_texts

@@ -22,7 +22,7 @@ from genremap.labels.parser import (
     read_partial_labels,
 )
 from genremap.labels.store import read_stored_fingerprint
-from genremap.layout.text_cutting import restore_stored_pages
+from genremap.layout.cutting import restore_stored_pages
 from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, read_source
 from genremap.training.pages.markup_targets import convert_markup, render_for_training

@@ -15,7 +15,7 @@ from genremap.core.errors import InputError, ModelError
 from genremap.core.genres import GENRES
 from genremap.labels.store import LabelStore
 from genremap.metrics.accuracy import Accuracy, compute_calibration_error
-from genremap.readers.binary_counts import encode_binary_counts
+from genremap.readers.page_counts import encode_binary_counts
 from genremap.training.pages.dataset import load_labelled_volumes
 from genremap.training.pages.folds import assign_folds
 from genremap.training.pages.recipes import Recipe

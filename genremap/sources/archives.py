@@ -1,4 +1,4 @@
-"""Zips of page files.
+"""Zips and tars of page files.
 
 A page is so small that `zipfile` spends as long on its headers as on inflating it, so the few
 fields that matter are parsed here. They are those of PKWARE's APPNOTE, section 4.3.
@@ -7,6 +7,7 @@ fields that matter are parsed here. They are those of PKWARE's APPNOTE, section 
 import bz2
 import lzma
 import os
+import re
 import struct
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -18,8 +19,10 @@ from typing import IO
 import deflate
 
 from genremap.core.errors import InputError
-from genremap.io.limits import MAX_VOLUME_BYTES, check_file_count, check_volume_bytes
+from genremap.io.compression import iter_tar_files
+from genremap.io.limits import MAX_TAR_BYTES, MAX_VOLUME_BYTES, check_file_count, check_volume_bytes
 from genremap.readers.input_format import FileTree, InputFile, InputFormat
+from genremap.sources.auxiliary_files import find_ignore_reason
 
 _END_RECORD = struct.Struct("<4s6xHII2x")  # signature, file count, directory size and offset
 _END_RECORD_64 = struct.Struct("<4s28xQQQ20x")  # the same, and the locator that follows it
@@ -45,6 +48,8 @@ _DECOMPRESSORS: dict[int, Callable[[bytes, int], bytes]] = {
 
 type _Member = tuple[int, int, int, int, int, int]  # size, stored size, offset, flags, method, CRC
 
+_LEADING_SEPARATORS = re.compile(r"^(?:\.?/)+")
+
 
 class _FileSlices:
     """Reads slices of a file on demand, with the syntax of `bytes`."""
@@ -67,14 +72,14 @@ def read_zip(file: InputFile, volume_id: str) -> FileTree:
         try:
             names, members = _parse_directory(data, file_size)
         except struct.error as error:
-            raise InputError("the zip is damaged: its list of files is cut short") from error
+            raise InputError("the zip is damaged: its list of files is truncated") from error
         return FileTree(
             file.path or Path(file.name),
             names,
             get_size=dict(
                 zip(members, map(itemgetter(0), members.values()), strict=True)
             ).__getitem__,
-            read_raw=partial(_read_member, data, members),
+            read_raw=partial(_read_zip_member, data, members),
             close=stack.pop_all().close,
         )
 
@@ -87,7 +92,7 @@ def _locate_directory(data: bytes | _FileSlices, file_size: int) -> tuple[int, i
     tail = data[tail_start:file_size]
     end = tail.rfind(b"PK\5\6", 0, max(0, len(tail) - _END_RECORD.size + 4))
     if end < 0:
-        raise InputError("the zip is cut short" if data[0:2] == b"PK" else "the file is not a zip")
+        raise InputError("the zip is truncated" if data[0:2] == b"PK" else "the file is not a zip")
     _, file_count, size, stated_offset = _END_RECORD.unpack_from(tail, end)
     if end >= _END_RECORD_64.size and tail.startswith(b"PK\6\6", end - _END_RECORD_64.size):
         end -= _END_RECORD_64.size
@@ -146,7 +151,7 @@ def _read_zip64_values(extra: bytes, *values: int) -> list[int]:
     return [next(wide_values) if value == _ZIP64_PLACEHOLDER else value for value in values]
 
 
-def _read_member(data: bytes | _FileSlices, members: dict[str, _Member], name: str) -> bytes:
+def _read_zip_member(data: bytes | _FileSlices, members: dict[str, _Member], name: str) -> bytes:
     size, stored_size, offset, flags, method, crc = members[name]
     if flags & _ENCRYPTED_FLAG:
         raise InputError("the zip is encrypted: unpack it with its password first")
@@ -170,3 +175,25 @@ def _read_member(data: bytes | _FileSlices, members: dict[str, _Member], name: s
 
 
 ZIP_FORMAT = InputFormat("a zip", r"\.zip", read_zip, is_archive=True)
+
+
+def read_tar(file: InputFile, volume_id: str) -> FileTree:
+    """Load the members of a tar into memory, except images and hidden files."""
+    names: list[str] = []
+    contents: dict[str, bytes] = {}
+    total_size = 0
+    with file.open() as stream:
+        for member, read_member in iter_tar_files(stream):
+            names.append(name := _LEADING_SEPARATORS.sub("", member.name))
+            check_file_count(len(names))
+            check_volume_bytes(member.offset_data + member.size, MAX_TAR_BYTES)
+            if not find_ignore_reason(name):
+                total_size += member.size
+                check_volume_bytes(total_size)
+                contents[name] = read_member()
+    return FileTree(
+        file.path or Path(file.name), names, lambda name: len(contents[name]), contents.__getitem__
+    )
+
+
+TAR_FORMAT = InputFormat("a tar", r"\.tar|\.tgz", read_tar, is_archive=True)

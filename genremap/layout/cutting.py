@@ -1,9 +1,11 @@
-"""Cutting text into page-sized pieces without changing its words or its line ends."""
+"""Choosing where pages start in text without page breaks, and cutting plain text there."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -12,12 +14,11 @@ from genremap.core.ids import is_hathi_id
 from genremap.core.volume import Pagination, Volume, compute_fingerprint
 from genremap.io.limits import check_page_bytes, check_page_count
 from genremap.layout.gutenberg import mentions_gutenberg
-from genremap.layout.page_cutting import (
-    MAX_PAGE_LENGTH,
-    choose_page_starts,
-    find_sentence_starts,
-)
 from genremap.layout.text_structure import is_heading, split_at_boilerplate
+
+# A "page" with more characters than this, about 1,800 words, is a chapter or a run of pages.
+MAX_PAGE_LENGTH = 10_000
+_SENTENCE_ENDS = (".", "!", "?", '."', '!"', '?"', ".”", "!”", "?”")
 
 # A piece is about as long as a page of the labelled volumes: 1,800 bytes, or 40 short lines.
 PIECE_BYTES = 1_800
@@ -29,6 +30,68 @@ _LONG_LINE = re.compile(rb"^.{201,}", re.M)
 _PRINTED_LINE = re.compile(rb"(.{0,65}|[^ ]++) ")
 _LINE = re.compile(r"[^\r\n]*+[\r\n]|[^\r\n]++")
 _FULL_PIECE = re.compile(rb"(?:\s*+[^\n]++\n){%d}" % _PIECE_LINES)
+
+
+def choose_page_starts(
+    offsets: Sequence[int],
+    page_size: int,
+    headings: Sequence[int] = (),
+    paragraphs: Sequence[int] = (),
+    find_sentences: Callable[[], Sequence[int]] | None = None,
+) -> list[int]:
+    """Return the index of the first line of each page.
+
+    `offsets` is the cumulative size before each line, followed by the total, in the unit of
+    `page_size`. `headings`, `paragraphs` and the result of `find_sentences` are sorted indices
+    of lines. A page starts at a heading if one is in range, else at a paragraph, a sentence, or
+    any line. Without `find_sentences`, pages are filled to `page_size` as in print, up to the
+    first heading.
+    """
+    line_count = len(offsets) - 1
+    # Candidates; then the smallest, preferred and largest size, as multiples of page_size.
+    rules: list[tuple[Callable[[], Sequence[int]], float, float, float]]
+    if find_sentences:
+        paragraphs_and_end = [*paragraphs, line_count]
+        rules = [
+            (lambda: headings, 0.3, 1, 1.3),
+            (lambda: paragraphs_and_end, 0.5, 1, 1.5),
+            (lambda: paragraphs, 0.2, 1, 3),
+            (cache(find_sentences), 0.5, 1, 1.5),
+        ]
+    else:
+        rules = [(lambda: headings, 0.3, 0.3, 1)]
+    starts = [0]
+    while True:
+        base = offsets[starts[-1]]
+        start = bisect_left(offsets, base + page_size)
+        for get_candidates, smallest, preferred, largest in rules:
+            candidates, target = get_candidates(), base + preferred * page_size
+            index = bisect_left(candidates, target, key=offsets.__getitem__)
+            allowed = [
+                (abs(offsets[line] - target), line)
+                for line in candidates[max(index - 1, 0) : index + 1]
+                if smallest * page_size <= offsets[line] - base <= largest * page_size
+            ]
+            if allowed:
+                start = min(allowed)[1]
+                break
+        # A heading too near to start the following page starts this one instead.
+        index = bisect_left(headings, start)
+        if (
+            find_sentences
+            and index < len(headings)
+            and offsets[headings[index]] - offsets[start] < 0.3 * page_size
+        ):
+            start = headings[index]
+        if start >= line_count or offsets[start] == offsets[-1]:
+            return starts
+        # Blank lines have no size, and end the earlier page.
+        starts.append(bisect_left(offsets, offsets[start] + 1) - 1)
+
+
+def find_sentence_starts(lines: list[str]) -> list[int]:
+    """Return the indices of the lines that follow the end of a sentence."""
+    return [index for index, line in enumerate(lines, 1) if line.rstrip().endswith(_SENTENCE_ENDS)]
 
 
 class _Piece(NamedTuple):
@@ -43,7 +106,7 @@ def cut_unpaged_text(text: bytes, volume_id: str) -> Volume:
     pieces = []
     wrapped = _wrap_long_lines(text)
     for start, end, division in split_at_boilerplate(wrapped):
-        pieces += _cut_segment(wrapped[start:end], division)
+        pieces += _cut_span(wrapped[start:end], division)
     line_ranges, line_number = [], 1
     for piece in pieces:
         line_ranges.append((line_number, line_number + piece.text.count("\n", 0, -1)))
@@ -68,10 +131,10 @@ def split_oversized_pages(volume: Volume, max_page_bytes: int | None = None) -> 
         return volume
     pieces: list[_Piece] = []
     page_indices: list[int] = []
-    for index, text, division in _iter_segments(pages, has_boilerplate):
+    for index, text, division in _iter_page_fragments(pages, has_boilerplate):
         content = _encode_text(text)
         if len(content) > max_page_bytes:
-            new_pieces = _cut_segment(_wrap_long_lines(content), division)
+            new_pieces = _cut_span(_wrap_long_lines(content), division)
         else:
             new_pieces = [_Piece(text, _get_known_genre(division))]
         if known_genre := volume.known_genres.get(index):
@@ -148,7 +211,7 @@ def _wrap_long_lines(text: bytes) -> str:
     return wrapped.decode(errors="surrogateescape")
 
 
-def _iter_segments(
+def _iter_page_fragments(
     pages: list[bytes], has_boilerplate: bool
 ) -> Iterator[tuple[int, str, Division]]:
     """Yield the index, text and division of each page, split where boilerplate starts or ends."""
@@ -157,15 +220,15 @@ def _iter_segments(
     spans = split_at_boilerplate(book) if has_boilerplate else [(0, len(book), Division())]
     offset = span_index = 0
     for index, text in enumerate(texts):
-        page_end, segments = offset + len(text), []
+        page_end, fragments = offset + len(text), []
         while True:
             start, end, division = spans[span_index]
-            segments.append((index, book[max(start, offset) : min(end, page_end)], division))
+            fragments.append((index, book[max(start, offset) : min(end, page_end)], division))
             if end >= page_end:
                 break
             span_index += 1
-        filled = [segment for segment in segments if segment[1].strip()]
-        yield from filled if len(filled) > 1 else [(index, text, (filled or segments)[0][2])]
+        filled = [fragment for fragment in fragments if fragment[1].strip()]
+        yield from filled if len(filled) > 1 else [(index, text, (filled or fragments)[0][2])]
         offset = page_end + 1
 
 
@@ -173,7 +236,7 @@ def _get_known_genre(division: Division) -> str:
     return division.part.name.lower() if division.kind is DivisionKind.BOILERPLATE else ""
 
 
-def _cut_segment(text: str, division: Division) -> list[_Piece]:
+def _cut_span(text: str, division: Division) -> list[_Piece]:
     lines = _LINE.findall(text)
     lengths = list(map(len, map(str.strip, lines)))
     min_size = PIECE_BYTES // _PIECE_LINES

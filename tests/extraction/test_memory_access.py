@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from genremap.extraction.mask_indices import find_true_indices, write_true_indices
+from genremap.extraction.memory_access import find_true_indices, write_true_indices
 
 
 @pytest.mark.parametrize("density", [0, 0.05, 0.5, 1])

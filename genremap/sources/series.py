@@ -1,14 +1,25 @@
-"""Grouping the files of a directory or an archive into series whose names differ in one number."""
+"""Series of files whose names differ in one number, and the rules for what their files are.
+
+Names and content decide. Size only rules out that a file is one printed page: it never makes files
+one volume or several, and where it contradicts the names the series is ambiguous.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from enum import Enum, auto
+from functools import cached_property, lru_cache
 from itertools import groupby, pairwise, repeat
+from statistics import median
 
 from genremap.core.errors import InputError
+from genremap.core.ids import is_hathi_id
 from genremap.core.numerals import parse_roman_numeral
-from genremap.readers.input_format import FileTree, InputFormat, ensure_utf8
+from genremap.layout.cutting import MAX_PAGE_LENGTH, MAX_SCANNED_PAGE_BYTES
+from genremap.layout.gutenberg import mentions_gutenberg
+from genremap.readers.input_format import FileTree, InputFormat
+from genremap.readers.plain_text import has_page_breaks
 from genremap.sources.auxiliary_files import is_auxiliary_name, is_hidden
 from genremap.sources.registry import detect_format, split_name
 
@@ -33,6 +44,18 @@ _FORMAT_DIRECTORY = re.compile(
     r"alto|hocr|ocr|txt|text|xml|fulltext|html|pdf|epub|tei|ocr-d-[^/]*", re.I
 )
 _SAMPLE_COUNT = 9
+_MIN_DENSE_PAGE_COUNT = 20
+_MARKUP_SAMPLE_BYTES = 1 << 20
+
+_SCAN_LABELS = {"", "p", "pp", "pg", "f", "scan", "img", "image", "sheet"}
+_WORK_LABELS = {
+    *("book", "novel", "story", "tale", "poem", "sonnet", "ode", "play", "essay", "article"),
+    *("letter", "sermon", "work", "doc", "document", "vol", "volume", "issue", "etext", "ebook"),
+}
+_DATED_NAME = re.compile(r"(?:1[5-9]|20)[0-9]{2}[-_][01][0-9][-_][0-3][0-9]\Z")
+_HEADER_BYTES = 1000
+# A last line that is a page number, or that stops in the middle of a sentence.
+_UNFINISHED_END = re.compile(rb"(?:\n *[0-9]{1,3}|\s[a-z]+|[a-z][-,;])\Z")
 
 type _NumberedFile = tuple[int, str, str, str]  # the number, the tail, the digits and the name
 
@@ -207,7 +230,7 @@ def detect_part_format(tree: FileTree, names: list[str]) -> InputFormat | None:
         return candidates[0] if candidates[0].can_be_part else None
     for name in _sample_names(names):
         try:
-            head = ensure_utf8(tree.get_file(name).read_head())
+            head = tree.get_file(name).read_utf8_head()
         except InputError:
             if not tree.is_directory:
                 raise
@@ -215,3 +238,135 @@ def detect_part_format(tree: FileTree, names: list[str]) -> InputFormat | None:
         if head.strip() and (detected := detect_format(candidates, head)):
             return detected if detected.can_be_part else None
     return None
+
+
+def is_library_id(name: str) -> bool:
+    """Return whether `name` is a HathiTrust id, and not merely two words with a dot between."""
+    return is_hathi_id(name) and any(map(str.isdigit, name))
+
+
+class SeriesType(Enum):
+    """What the files of a series are."""
+
+    PAGES = auto()  # the pages or chapters of one volume
+    BOOKS = auto()
+    AMBIGUOUS = auto()
+
+
+class _Evidence:
+    """What the rules test about a series. Files are read only when a rule needs them."""
+
+    def __init__(self, tree: FileTree, series: PageSeries, container_id: str) -> None:
+        self._tree, self.series, self.container_id = tree, series, container_id
+        first, last = series.numbers[0], series.numbers[-1]
+        self.stem = split_name(series.names[0].rpartition("/")[2])[0]
+        self.is_text, self.is_single = series.format.is_plain_text, len(series.names) == 1
+        self.has_barcodes = first > MAX_PAGE_NUMBER
+        self.has_scan_names = series.label in _SCAN_LABELS and not self.has_barcodes
+        self.has_work_names = series.label in _WORK_LABELS or self.has_barcodes
+        # The numbers start near 1 or have leading zeros, and have few gaps.
+        self.is_run = (
+            (first <= 2 or series.digit_count > len(str(first)))
+            and last - first < 4 * len(series.numbers)
+            and last <= MAX_PAGE_NUMBER
+        )
+        self.is_padded_run = self.is_run and series.digit_count > 2
+
+    @cached_property
+    def texts(self) -> list[bytes]:
+        return self.read_samples(self.series.sample_names, MAX_SCANNED_PAGE_BYTES)
+
+    @property
+    def median_size(self) -> float:
+        return median(map(len, self.texts)) if self.texts else 0
+
+    @property
+    def is_long(self) -> bool:
+        return self.median_size >= MAX_PAGE_LENGTH
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether the texts read like pages: one is blank, or a third stop in mid-sentence."""
+        ends = [text.rstrip()[-40:] for text in self.texts if len(text) < MAX_SCANNED_PAGE_BYTES]
+        unfinished_count = sum(_UNFINISHED_END.search(end) is not None for end in ends)
+        return not all(ends) or 3 * unfinished_count >= len(self.texts)
+
+    def read_samples(self, names: list[str], size: int) -> list[bytes]:
+        samples = []
+        for name in names:
+            with suppress(InputError):  # Reading the volume reports the error.
+                samples.append(self._tree.get_file(name).read_utf8_head(size))
+        return samples
+
+    def is_ocr_pages(self) -> bool:
+        if not (count_pages := self.series.format.count_pages):
+            return False
+        heads = self.read_samples(self.series.sample_names[::4], _MARKUP_SAMPLE_BYTES)
+        return min(map(count_pages, heads), default=0) <= 1 and (self.is_run or not self.is_single)
+
+    def is_ambiguous_documents(self) -> bool:
+        is_document = not (self.is_text or self.series.format.count_pages)
+        return is_document and self.has_scan_names and self.is_padded_run and not self.is_single
+
+    def has_book_names(self) -> bool:
+        is_gutenberg_name = self.series.label == "pg" and not self.is_run
+        is_barcode = self.has_barcodes and is_library_id(self.stem)
+        return is_gutenberg_name or is_barcode or _DATED_NAME.search(self.stem) is not None
+
+    def has_book_texts(self) -> bool:
+        return bool(self.texts) and all(
+            mentions_gutenberg(text[:_HEADER_BYTES]) or has_page_breaks(text) for text in self.texts
+        )
+
+    def is_long_books(self) -> bool:
+        is_scan = self.has_scan_names and self.median_size < MAX_SCANNED_PAGE_BYTES
+        is_id = is_library_id(self.stem) and not is_scan
+        is_copy = self.series.prefix.endswith(" (")  # as browsers name a second download
+        return self.is_long and (is_id or is_copy or not self.is_run)
+
+    def has_page_names(self) -> bool:
+        prefix = self.series.prefix.rpartition("/")[2].lower().strip("-_. ")
+        has_container_name = self.container_id.lower().startswith(prefix)
+        return self.has_scan_names or self.series.digit_count > 3 or has_container_name
+
+    def is_dense_pages(self) -> bool:
+        is_many = len(self.series.names) >= _MIN_DENSE_PAGE_COUNT
+        return is_many and self.median_size < MAX_SCANNED_PAGE_BYTES
+
+
+_PAGES, _BOOKS, _AMBIGUOUS = SeriesType
+# The first rule that applies decides. The groups are the rows of the table in docs/inputs.md.
+_RULES: tuple[tuple[SeriesType, Callable[[_Evidence], bool]], ...] = (
+    # A word for a page or a chapter
+    (_PAGES, lambda files: files.series.label in PAGE_LABELS | CHAPTER_LABELS),
+    # OCR markup
+    (_PAGES, _Evidence.is_ocr_pages),
+    # TEI, EPUB, HTML or PDF
+    (_AMBIGUOUS, _Evidence.is_ambiguous_documents),
+    (_BOOKS, lambda files: not files.is_text),
+    # A HathiTrust volume
+    (_PAGES, lambda files: files.has_scan_names and is_library_id(files.container_id)),
+    # The names or the texts of whole books
+    (_BOOKS, lambda files: files.has_book_names() or files.has_book_texts()),
+    # One file
+    (_PAGES, lambda files: files.is_single and files.is_run and not files.is_long),
+    (_BOOKS, lambda files: files.is_single),
+    # A word for a work
+    (_BOOKS, lambda files: files.has_work_names and files.is_long),
+    (_PAGES, lambda files: files.has_work_names and files.is_padded_run and files.is_continuous),
+    (_AMBIGUOUS, lambda files: files.has_work_names and files.is_padded_run),
+    (_AMBIGUOUS, lambda files: files.has_work_names and files.is_continuous),
+    (_BOOKS, lambda files: files.has_work_names),
+    # Long texts
+    (_BOOKS, _Evidence.is_long_books),
+    # Short, consecutive texts
+    (_PAGES, lambda files: not files.is_long and files.is_run and files.has_page_names()),
+    # Texts that read like pages
+    (_PAGES, lambda files: files.is_continuous and (not files.is_long or files.is_dense_pages())),
+)
+
+
+def classify_series(tree: FileTree, series: PageSeries, container_id: str) -> SeriesType:
+    """Classify a series in the directory or archive whose id is `container_id`."""
+    evidence = _Evidence(tree, series, container_id)
+    return next((result for result, applies in _RULES if applies(evidence)), _AMBIGUOUS)
