@@ -23,8 +23,8 @@ from joblib import Parallel, delayed
 
 import genremap
 from genremap.extraction.extractor import extract_counts
-from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.csv_reader import Row, read_table
+from genremap.io.outputs import write_bytes_atomically
 from genremap.io.table_writer import write_table
 from genremap.layout.text_structure import parse_text
 from genremap.readers.epub import parse_epub
@@ -114,7 +114,9 @@ def main() -> None:
             if row["split"] == split
         )
         cached_rows = [row for row in label_rows if row]
-        write_table(arguments.output / split / "labels.tsv", LABEL_COLUMNS, cached_rows)
+        write_table(
+            arguments.output / split / "labels.tsv", LABEL_COLUMNS, cached_rows, output_format=None
+        )
         print(f"{arguments.output / split}: {len(cached_rows):,} of {len(label_rows):,} books")
 
 

@@ -10,7 +10,7 @@ from genremap.batch.source_log import SourceLog
 from genremap.core.errors import InputError, OutputError
 from genremap.core.ids import get_stubbytree_directory
 from genremap.core.volume import Record
-from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.outputs import write_bytes_atomically
 
 # The keys of a map are sorted, so this identifies even a truncated one.
 _MAP_PREFIX = b'{"added_metadata":{"genre_counts":{'
@@ -92,7 +92,7 @@ class OutputStore:
         if path.exists():
             self._check_replaceable(path, volume_id, output, source)
         self.source_log.add_source(volume_id, output.content, source)
-        write_bytes_atomically(path, output.content, self.layout.directory)
+        write_bytes_atomically(path, output.content)
 
     def _check_replaceable(
         self, path: Path, volume_id: str, output: EncodedOutput, source: Path

@@ -3,8 +3,9 @@
 import csv
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from genremap.batch.input_selection import InputSelection
@@ -13,17 +14,61 @@ from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_matching import extract_id
 from genremap.core.errors import Failure
 from genremap.core.messages import escape_control_characters
-from genremap.io.csv_reader import open_lines
-from genremap.io.csv_writer import unescape_formula
-from genremap.io.output_guard import check_output_file, create_table_format, is_replaceable
-from genremap.io.table_writer import write_table
+from genremap.io.outputs import OutputFormat, check_output_file, is_replaceable
+from genremap.io.table_writer import unescape_formula, write_table
+from genremap.io.text_decoding import decode_text
 from genremap.sources.loader import Skipped
 
-_COLUMNS = {"failures": ["id", "path", "cause"], "skipped": ["path", "files", "reason"]}
-_FORMATS = {
-    name: create_table_format(f"the {name} table of a run", columns.__eq__)
-    for name, columns in _COLUMNS.items()
-}
+
+@dataclass(frozen=True)
+class RunTable:
+    """A TSV file in an output directory, whose rows each run reads and updates."""
+
+    name: str
+    columns: tuple[str, ...]
+    alternative_suffix: str = ".genremap.tsv"  # used if NAME.tsv has other columns
+
+    def choose_path(self, directory: Path, prefix: str = "", shard_suffix: str = "") -> Path:
+        """Return the table's path in `directory`, or raise OutputError if it cannot be written."""
+        path = directory / f"{prefix}{self.name}{shard_suffix}.tsv"
+        alternative_path = path.with_suffix(self.alternative_suffix)
+        if alternative_path.exists() or not is_replaceable(path, self._format):
+            path = alternative_path
+        return check_output_file(path, self._format)
+
+    def find_paths(self, directory: Path) -> Iterator[Path]:
+        """Yield the tables of all shards in `directory`."""
+        pattern = rf"{self.name}(-\d+-of-\d+)?(\.tsv|{re.escape(self.alternative_suffix)})"
+        for path in sorted(directory.glob(f"{self.name}*.tsv")):
+            if re.fullmatch(pattern, path.name) and is_replaceable(path, self._format):
+                yield path
+
+    def read_rows(self, path: Path) -> list[list[str]]:
+        """Return the rows that earlier runs wrote to `path`."""
+        if not path.is_file():
+            return []
+        rows = list(csv.reader(decode_text(path.read_bytes()).split("\n"), "excel-tab"))[1:]
+        return [list(map(unescape_formula, row)) for row in rows if len(row) == len(self.columns)]
+
+    def write_rows(self, path: Path, rows: Collection[Iterable[object]]) -> None:
+        """Replace the table at `path`, or delete it if there are no `rows`."""
+        if rows:
+            escaped_rows = (list(map(escape_control_characters, row)) for row in rows)
+            write_table(path, self.columns, escaped_rows, output_format=self._format)
+        elif is_replaceable(path, self._format):
+            path.unlink(missing_ok=True)
+
+    @property
+    def _format(self) -> OutputFormat:
+        return OutputFormat(f"the {self.name} table of a run", (".tsv",), self._has_header)
+
+    def _has_header(self, path: Path) -> bool:
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            return tuple(next(csv.reader([file.readline(1 << 10)], "excel-tab"))) == self.columns
+
+
+_FAILURES = RunTable("failures", ("id", "path", "cause"))
+_SKIPPED = RunTable("skipped", ("path", "files", "reason"))
 
 
 @contextmanager
@@ -35,8 +80,8 @@ def open_run_tables(
     `prefix` is prepended to the file names. Raises OutputError on entry if a table cannot be
     written.
     """
-    failure_table = _choose_table_path(directory, prefix, "failures", selection.shard_suffix)
-    skipped_table = _choose_table_path(directory, prefix, "skipped", selection.shard_suffix)
+    failure_table = _FAILURES.choose_path(directory, prefix, selection.shard_suffix)
+    skipped_table = _SKIPPED.choose_path(directory, prefix, selection.shard_suffix)
     searched_inputs = []
     with closing(ResultIndex()) as index:
         try:
@@ -52,13 +97,13 @@ def open_run_tables(
 
 def read_failures(directory: Path) -> Iterator[Failure]:
     """Yield the failures that the runs of all shards have recorded in `directory`."""
-    for path in _find_tables(directory, "failures"):
+    for path in _FAILURES.find_paths(directory):
         yield from _read_failure_table(path)
 
 
 def read_skipped(directory: Path) -> Iterator[Skipped]:
     """Yield the skipped files that the runs of all shards have recorded in `directory`."""
-    for path in _find_tables(directory, "skipped"):
+    for path in _SKIPPED.find_paths(directory):
         yield from _read_skipped_table(path)
 
 
@@ -79,7 +124,7 @@ def _update_failure_table(path: Path, failures: list[Failure], index: ResultInde
         )
 
     rows = [*failures, *filter(is_current, _read_failure_table(path))]
-    _write_rows(path, "failures", [(row.id, _format_path(row.path), row.cause) for row in rows])
+    _FAILURES.write_rows(path, [(row.id, _format_path(row.path), row.cause) for row in rows])
 
 
 def _update_skipped_table(
@@ -96,49 +141,17 @@ def _update_skipped_table(
         return superseded_paths.isdisjoint(map(str, (item.path, *item.path.parents)))
 
     rows = [*skipped, *filter(is_current, _read_skipped_table(path))]
-    _write_rows(path, "skipped", [(_format_path(s.path), s.file_count, s.reason) for s in rows])
-
-
-def _choose_table_path(directory: Path, prefix: str, name: str, shard_suffix: str) -> Path:
-    """Return NAME.tsv or, if that is a user's file, NAME.genremap.tsv."""
-    path = directory / f"{prefix}{name}{shard_suffix}.tsv"
-    alternative_path = path.with_suffix(".genremap.tsv")
-    if alternative_path.exists() or not is_replaceable(path, _FORMATS[name]):
-        path = alternative_path
-    return check_output_file(path, _FORMATS[name])
-
-
-def _find_tables(directory: Path, name: str) -> Iterator[Path]:
-    for path in sorted(directory.glob(f"{name}*.tsv")):
-        is_table_name = re.fullmatch(rf"{name}(-\d+-of-\d+)?(\.genremap)?\.tsv", path.name)
-        if is_table_name and is_replaceable(path, _FORMATS[name]):
-            yield path
+    _SKIPPED.write_rows(path, [(_format_path(s.path), s.file_count, s.reason) for s in rows])
 
 
 def _read_failure_table(path: Path) -> Iterator[Failure]:
-    for volume_id, source, cause in _read_rows(path):
+    for volume_id, source, cause in _FAILURES.read_rows(path):
         yield Failure(volume_id, Path(source) if source else None, cause)
 
 
 def _read_skipped_table(path: Path) -> Iterator[Skipped]:
-    for source, file_count, reason in _read_rows(path):
+    for source, file_count, reason in _SKIPPED.read_rows(path):
         yield Skipped(Path(source), reason, int(file_count) if file_count.isdecimal() else 1)
-
-
-def _read_rows(path: Path) -> list[list[str]]:
-    if not path.is_file():
-        return []
-    with open_lines(path) as lines:
-        rows = list(csv.reader(lines, "excel-tab"))[1:]
-    return [list(map(unescape_formula, row)) for row in rows if len(row) == 3]
-
-
-def _write_rows(path: Path, name: str, rows: list[tuple[object, ...]]) -> None:
-    if rows:
-        escaped_rows = (list(map(escape_control_characters, row)) for row in rows)
-        write_table(path, _COLUMNS[name], escaped_rows)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _format_path(path: Path | None) -> str:

@@ -23,7 +23,6 @@ from genremap.batch.tasks import (
     VolumeTask,
     encode_volume_counts,
     encode_volume_map,
-    open_model_file,
     update_volume_map,
 )
 from genremap.batch.volume_run import run_volume_task
@@ -32,8 +31,8 @@ from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure
 from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
-from genremap.io.atomic_write import remove_partial_files
-from genremap.io.output_guard import check_output_directory
+from genremap.io.outputs import check_output_directory, remove_partial_files
+from genremap.pages.registry import PAGE_MODELS
 from genremap.sources.source import NumberedFiles
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ def classify_all(
     selection = InputSelection.from_arguments(inputs, ids, metadata, shard, numbered_files)
     directory = check_output_directory(normalize_path(output)).absolute()
     layout = OutputLayout(directory, ".json", stubbytree, parse_map_profile)
-    with open_model_file(model) as model_file:
+    with PAGE_MODELS.open_file(model) as model_file:
         task = partial(update_volume_map, model_file, layout)
         return _write_outputs(
             task, selection, layout, overwrite, jobs, scheduler, progress, on_failure, on_notice
@@ -152,7 +151,7 @@ def classify_each(
     summary = RunSummary()
 
     def iter_maps() -> Generator[MapOrFailure]:
-        with open_model_file(model) as model_file:
+        with PAGE_MODELS.open_file(model) as model_file:
             task = partial(encode_volume_map, model_file)
             results = run_volume_task(
                 task, selection, summary, jobs=jobs, scheduler=scheduler, on_notice=on_notice

@@ -1,16 +1,14 @@
 """The work on one volume in a worker. Numerical libraries are imported only when it runs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from genremap.batch.output_store import EncodedOutput, OutputLayout, parse_map_profile
 from genremap.core.errors import Failure, InputError, ModelError
 from genremap.core.volume import Volume
-from genremap.pages.registry import resolve_model_path
 from genremap.sources.loader import Content, Skipped, Source, read_source
 
 if TYPE_CHECKING:
@@ -53,19 +51,6 @@ def run_task[Value](
         raise
     except Exception as error:
         return Failure(source.id, source.path, f"unexpected {type(error).__name__}: {error}")
-
-
-@contextmanager
-def open_model_file(model: ModelArgument) -> Iterator[Path]:
-    """Yield an absolute path from which workers can load `model`, saving it there if necessary."""
-    if model is None or isinstance(model, str | Path):
-        yield resolve_model_path(model)
-        return
-    if not hasattr(model, "save"):
-        raise ModelError(f"model must be a name, a path or a model, not {type(model).__name__}")
-    with TemporaryDirectory() as directory:
-        model.save(path := Path(directory, f"{model.name}.model"))
-        yield path
 
 
 def encode_volume_map(model_file: Path, volume: Content) -> bytes:

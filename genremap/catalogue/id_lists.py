@@ -21,8 +21,8 @@ from genremap.io.csv_reader import (
     open_lines,
     parse_table_rows,
 )
-from genremap.io.csv_writer import unescape_formula
 from genremap.io.spreadsheet_reader import format_cell, is_binary_table
+from genremap.io.table_writer import unescape_formula
 from genremap.io.text_decoding import decode_text
 
 type Ids = TableSource | Iterable[object] | None

@@ -14,7 +14,7 @@ from genremap.core.ids import (
     is_record_number,
     unclean_id,
 )
-from genremap.io.csv_writer import unescape_formula
+from genremap.io.table_writer import unescape_formula
 
 _FILE_EXTENSION = re.compile(
     r"(?:_djvu|_c?hocr|[._]alto|\.basic|\.advanced|\.pg|\.tei)?"

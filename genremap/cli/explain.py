@@ -33,7 +33,7 @@ def explain(
     page: int | None,
     genre: str | None,
     top: int,
-    model: str,
+    model: str | None,
     metadata: tuple[Path, ...],
     numbered_files: Any,
 ) -> None:

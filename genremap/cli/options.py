@@ -29,10 +29,8 @@ jobs = click.option(
 )
 model = click.option(
     "--model",
-    default=DEFAULT_RECIPE,
-    show_default=True,
     metavar="|".join([*RECIPES, "PATH"]),
-    help="A shipped model, or one that you trained.",
+    help=f"A shipped model, or one that you trained.  [default: {DEFAULT_RECIPE}]",
 )
 metadata = click.option(
     "--metadata",

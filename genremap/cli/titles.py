@@ -10,7 +10,7 @@ import genremap.titles
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
 from genremap.core.messages import escape_control_characters
-from genremap.io.atomic_write import write_json
+from genremap.io.outputs import JSON_FIGURES, check_output_file, write_json_figures
 from genremap.titles.training_config import OPTIMIZERS, TrainingConfig
 
 if TYPE_CHECKING:
@@ -120,11 +120,8 @@ def predict(
 @options.jobs
 def evaluate(table: Path, model: str | None, json_file: Path | None, jobs: int | None) -> None:
     """Measure a model on a table of titles and their categories."""
-    from genremap.io.output_guard import check_output_file
-    from genremap.titles.evaluation import EVALUATION_FORMAT
-
     if json_file:
-        json_file = check_output_file(json_file, EVALUATION_FORMAT, table, model)
+        json_file = check_output_file(json_file, JSON_FIGURES, table, model)
     _set_thread_count(model, jobs)
     result = genremap.titles.evaluate(table, model)
     click.echo(result.genres.to_string(float_format="{:.1%}".format, index_names=False))
@@ -132,7 +129,7 @@ def evaluate(table: Path, model: str | None, json_file: Path | None, jobs: int |
     if result.left_out:
         click.echo(f"Left out, because the model trained on them: {result.left_out:,}")
     if json_file:
-        write_json(json_file, result.to_dict())
+        write_json_figures(json_file, result.to_dict())
 
 
 @titles.command()

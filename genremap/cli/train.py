@@ -8,17 +8,13 @@ import click
 import genremap
 from genremap.cli import options
 from genremap.cli.progress_bar import show_progress
-from genremap.io.atomic_write import write_json
-from genremap.io.output_guard import (
+from genremap.io.outputs import (
     HTML_REPORT,
+    JSON_FIGURES,
     check_output_file,
-    create_json_format,
-    create_model_format,
+    write_json_figures,
 )
-from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
-
-_MODEL_FORMAT = create_model_format("a page model", "scorer")
-_ACCURACY_FORMAT = create_json_format("a file of accuracy figures", "page_accuracy", "by_pages")
+from genremap.pages.registry import DEFAULT_RECIPE, PAGE_MODELS, RECIPES
 
 
 def _parse_folds(context: click.Context, option: click.Parameter, value: str) -> Any:
@@ -62,7 +58,7 @@ def train(
     """
     if start_from and recipe != "context":
         raise click.UsageError("--start-from works only with the context recipe")
-    check_output_file(output, _MODEL_FORMAT, data, start_from, settings["folds"])
+    PAGE_MODELS.check_output(output, data, start_from, settings["folds"])
     with show_progress("fits") as progress:
         if start_from:
             adaptation = genremap.adapt(data, start_from, progress=progress, **settings)
@@ -102,7 +98,7 @@ def cross_validate(
     from genremap.cli.accuracy_tables import print_accuracy, print_threshold_table
     from genremap.core.genres import CORPUS_GENRES
 
-    for path, output_format in ((json_file, _ACCURACY_FORMAT), (html_file, HTML_REPORT)):
+    for path, output_format in ((json_file, JSON_FIGURES), (html_file, HTML_REPORT)):
         if path:
             check_output_file(path, output_format, data, settings["folds"])
     with show_progress("fits") as progress:
@@ -116,7 +112,7 @@ def cross_validate(
         click.echo(f"Calibration error of page probabilities: {evaluation.calibration_error:.3f}\n")
         print_threshold_table({genre: evaluation.compute_curve(genre) for genre in CORPUS_GENRES})
     if json_file:
-        write_json(json_file, result.to_dict())
+        write_json_figures(json_file, result.to_dict())
     if html_file:
         genremap.write_validation_report(result, html_file)
 
@@ -133,7 +129,7 @@ def score(maps: Path, labels: Path, include_trained: bool, json_file: Path | Non
     from genremap.cli.accuracy_tables import print_accuracy
 
     if json_file:
-        check_output_file(json_file, _ACCURACY_FORMAT, maps, labels)
+        check_output_file(json_file, JSON_FIGURES, maps, labels)
     result = genremap.score(maps, labels, include_trained=include_trained)
     print_accuracy(result.accuracy)
     if result.unmapped:
@@ -145,6 +141,6 @@ def score(maps: Path, labels: Path, include_trained: bool, json_file: Path | Non
         click.echo(f"The model was trained on {len(result.trained_on)} of the volumes. {effect}")
     if json_file:
         omitted = {"unmapped": result.unmapped, "unfinished": result.unfinished}
-        write_json(
+        write_json_figures(
             json_file, result.accuracy.to_dict() | omitted | {"trained_on": result.trained_on}
         )

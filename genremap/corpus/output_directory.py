@@ -3,36 +3,34 @@
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
-
 from genremap.core.errors import OutputError
-from genremap.io.atomic_write import PARTIAL_SUFFIX
-from genremap.io.output_guard import check_output_directory
+from genremap.io.outputs import (
+    check_output_directory,
+    convert_write_errors,
+    open_partial_directory,
+    remove_partial_files,
+)
 from genremap.pages.maps.serialization import CORPUS_MANIFEST
 
 _FILE_MANAGER_FILENAMES = (".DS_Store", "Thumbs.db", "desktop.ini")
-_LOCK_SUFFIX = ".genremap-lock"
 
 
 @contextmanager
 def create_directory_atomically(path: Path, overwrite: bool) -> Iterator[Path]:
     """Yield an empty hidden directory, which replaces `path` only if the block succeeds."""
     target = check_output_directory(path).resolve()
-    try:
+    with convert_write_errors(path):
         if Path.cwd().is_relative_to(target):
             raise OutputError(f"a corpus needs its own directory, such as {path / 'corpus'}")
         _check_replaceable(path, overwrite)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned_directories(target.parent)
-        partial = target.with_name(f".{os.urandom(8).hex()}{PARTIAL_SUFFIX}")
-        with _lock_partial_directory(partial):
+        remove_partial_files(target.parent)
+        with open_partial_directory(target.parent) as partial:
             new, old = partial / "new", partial / "old"
-            new.mkdir(parents=True)
+            new.mkdir()
             yield new
             _check_replaceable(path, overwrite)
             if target.exists():
@@ -42,8 +40,6 @@ def create_directory_atomically(path: Path, overwrite: bool) -> Iterator[Path]:
             finally:
                 if old.exists() and not target.exists():
                     old.rename(target)
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def compute_checksums(directory: Path) -> dict[str, str]:
@@ -53,29 +49,6 @@ def compute_checksums(directory: Path) -> dict[str, str]:
         for path in _list_entries(directory)
         if path.name != CORPUS_MANIFEST
     }
-
-
-@contextmanager
-def _lock_partial_directory(partial: Path) -> Iterator[None]:
-    """Hold the lock of `partial`, and delete the directory on exit. Raises TimeoutError if held.
-
-    The operating system releases the lock when its process ends, even if it is killed.
-    """
-    lock_path = partial.with_suffix(_LOCK_SUFFIX)
-    with FileLock(lock_path, blocking=False):
-        try:
-            yield
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-            with suppress(OSError):
-                lock_path.unlink()
-
-
-def _remove_abandoned_directories(parent: Path) -> None:
-    """Delete the partial directories of killed runs, but not those that a live run has locked."""
-    for partial in filter(Path.is_dir, parent.glob(f".*{PARTIAL_SUFFIX}")):
-        with suppress(OSError), _lock_partial_directory(partial):
-            pass
 
 
 def _compute_checksum(path: Path) -> str:

@@ -13,7 +13,7 @@ from genremap.corpus.tables import (
     write_excluded_table,
     write_volumes_table,
 )
-from genremap.io.csv_writer import write_csv
+from genremap.io.table_writer import write_csv
 from genremap.pages.maps.collection import Collection
 
 

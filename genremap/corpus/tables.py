@@ -9,7 +9,7 @@ from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import CODES_BY_GENRE, get_broad_genre
 from genremap.corpus.selection.filtering import Exclusion
 from genremap.io.csv_reader import find_header, open_lines
-from genremap.io.csv_writer import unescape_formula, write_csv
+from genremap.io.table_writer import unescape_formula, write_csv
 from genremap.pages.maps.collection import MapSummary
 from genremap.pages.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
 from genremap.pages.maps.sections import find_sections

@@ -18,8 +18,8 @@ from urllib3.exceptions import (
 )
 
 from genremap.core.errors import GenremapError, InputError
-from genremap.io.atomic_write import open_atomic_path
 from genremap.io.limits import MAX_MARKUP_BYTES, MAX_VOLUME_BYTES
+from genremap.io.outputs import open_output
 
 BACKOFF_FACTOR_SECONDS = 1.0  # retries wait 0, 2, 4 and 8 times this
 MAX_RETRY_AFTER_SECONDS = 600
@@ -102,7 +102,7 @@ class HttpClient:
         """Write the body to `path`, atomically, unless `verify_file` raises InputError."""
 
         def write_chunks(chunks: Iterator[bytes]) -> None:
-            with open_atomic_path(path) as partial_path:
+            with open_output(path, None) as partial_path:
                 with partial_path.open("wb") as file:
                     file.writelines(chunks)
                 verify_file(partial_path)

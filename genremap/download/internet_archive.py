@@ -14,7 +14,7 @@ from genremap.core.errors import InputError
 from genremap.core.numerals import parse_year
 from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
 from genremap.download.source import DownloadSource, FetchResult, is_downloaded
-from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.outputs import write_bytes_atomically
 
 # File name suffixes by the listing's `format`, in order of preference.
 _OCR_SUFFIXES = {"Djvu XML": "_djvu.xml", "hOCR": "_hocr.html", "DjVuTXT": "_djvu.txt"}

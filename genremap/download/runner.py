@@ -5,16 +5,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from genremap.batch.run_tables import RunTable
 from genremap.catalogue.id_lists import Ids, normalize_ids
 from genremap.core.errors import InputError
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.download.failure_table import (
-    DownloadFailure,
-    choose_failure_table,
-    read_failures,
-    write_failures,
-)
 from genremap.download.htrc import HTRC
 from genremap.download.http_client import (
     DownloadError,
@@ -24,11 +20,24 @@ from genremap.download.http_client import (
 )
 from genremap.download.internet_archive import INTERNET_ARCHIVE
 from genremap.download.source import DownloadSource, FetchResult
-from genremap.io.atomic_write import remove_partial_files
-from genremap.io.output_guard import check_output_directory
+from genremap.io.outputs import check_output_directory, remove_partial_files
 
 MAX_CONSECUTIVE_OUTAGES = 5
 _SOURCES = {"htrc": HTRC, "internet-archive": INTERNET_ARCHIVE}
+
+
+class DownloadFailure(NamedTuple):
+    """An id that was not fetched. The field names are the columns of failures.tsv."""
+
+    id: str  # as written in the list
+    url: str  # empty if no request was sent
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.cause}"
+
+
+_FAILURES = RunTable("failures", DownloadFailure._fields, ".download.tsv")
 
 
 @dataclass
@@ -98,9 +107,10 @@ def download_volumes(
     if not (entries := list(id_list.ids.values())):
         raise InputError("ids lists no volumes")
     directory = check_output_directory(output)
-    table_path = choose_failure_table(directory)
+    table_path = _FAILURES.choose_path(directory)
     # Rows of earlier runs stay until their ids are tried again.
-    outstanding = {_get_key(service, row.id): row for row in read_failures(table_path)}
+    stored_failures = map(DownloadFailure._make, _FAILURES.read_rows(table_path))
+    outstanding = {_get_key(service, failure.id): failure for failure in stored_failures}
     summary = DownloadSummary(notes=[f"{line}: ignored as a heading" for line in id_list.headings])
     url = service.default_base_url if base_url is None else base_url
     with closing(HttpClient(url, delay)) as client:
@@ -124,7 +134,7 @@ def download_volumes(
                     summary.notes += [f"{entry}: {note}" for note in result.notes]
                 progress(done_count, len(entries))
         finally:
-            write_failures(table_path, outstanding.values())
+            _FAILURES.write_rows(table_path, outstanding.values())
     return summary
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import InputError, OutputError
 from genremap.core.genres import BROAD_OF, GENRE_OF, GENRES_OF
-from genremap.io.csv_writer import write_csv
-from genremap.io.output_guard import check_output_directory
+from genremap.io.outputs import check_output_directory
+from genremap.io.table_writer import write_csv
 from genremap.labels.store import Labels, LabelStore, StoredLabels
 
 DISAGREEMENTS_FILE = "disagreements.csv"

@@ -16,7 +16,7 @@ import numpy as np
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError, OutputError
 from genremap.core.genres import FINE_CODES, GENRE_OF
-from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.outputs import write_bytes_atomically
 from genremap.labels.parser import find_label_files, read_labels
 
 FORMAT_VERSION = 1

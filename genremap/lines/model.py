@@ -1,8 +1,7 @@
 """A trained line model: running it with ONNX Runtime, and its file."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from importlib.resources import files
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,21 @@ import numpy as np
 
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
-from genremap.io.model_archive import MANIFEST, encode_manifest, open_model, write_model
-from genremap.io.onnx_session import create_onnx_session
+from genremap.io.model_archive import (
+    MANIFEST,
+    Manifest,
+    Members,
+    ModelType,
+    create_onnx_session,
+    encode_manifest,
+)
 from genremap.lines.features import FEATURE_VERSION, LineFeatures
 from genremap.lines.line_types import LINE_TYPES
 
-_RECIPE = "lines"
+LINE_MODELS = ModelType(
+    "a line model", "line_types", "train-lines", {"lines": "lines.model"}, "lines"
+)
+
 _NETWORK_MEMBER = "network.onnx"
 # The network runs on overlapping windows. Batches of them are faster than one long sequence,
 # and keep the memory use independent of the volume's length.
@@ -50,14 +58,15 @@ class LineModel:
         return probabilities
 
     def save(self, path: str | Path) -> None:
-        """Write the model as a zip archive of a JSON manifest and the graph."""
+        """Write the model to `path`, which may replace only another line model."""
         fields = {
-            "recipe": _RECIPE,
+            "recipe": "lines",
             "feature_version": FEATURE_VERSION,
             "line_types": LINE_TYPES,
             "trained_on": self.trained_on,
         }
-        write_model(path, {MANIFEST: encode_manifest(fields), _NETWORK_MEMBER: self.graph})
+        members = {MANIFEST: encode_manifest(fields), _NETWORK_MEMBER: self.graph}
+        LINE_MODELS.save_members(path, members)
 
     @cached_property
     def _session(self) -> Any:
@@ -66,24 +75,13 @@ class LineModel:
 
 def load_line_model(model: str | Path | LineModel | None = None) -> LineModel:
     """Load the model file at `model`. The default is the shipped model."""
-    if isinstance(model, LineModel):
-        return model
-    path = Path(str(files("genremap.models") / "lines.model") if model is None else model)
-    path = path.expanduser().absolute()
-    if not path.is_file():
-        raise ModelError(f"line model {path} does not exist, or is not a file")
-    status = path.stat()
-    return _read_model_file(path, (status.st_mtime_ns, status.st_size))
+    return model if isinstance(model, LineModel) else LINE_MODELS.load_model(model, _decode_model)
 
 
-@lru_cache(maxsize=2)
-def _read_model_file(path: Path, file_version: tuple[int, int]) -> LineModel:
-    with open_model(path) as (manifest, members):
-        if manifest.get("recipe") != _RECIPE:
-            raise ModelError(f"{path} is not a line model: train one with genremap train-lines")
-        if manifest["feature_version"] != FEATURE_VERSION:
-            raise ModelError(
-                f"{path} uses line features of version {manifest['feature_version']}, and this "
-                f"genremap computes version {FEATURE_VERSION}: upgrade genremap"
-            )
-        return LineModel(members[_NETWORK_MEMBER], tuple(manifest["trained_on"]))
+def _decode_model(path: Path, manifest: Manifest, members: Members) -> LineModel:
+    if manifest["feature_version"] != FEATURE_VERSION:
+        raise ModelError(
+            f"{path} uses line features of version {manifest['feature_version']}, and this "
+            f"genremap computes version {FEATURE_VERSION}: upgrade genremap"
+        )
+    return LineModel(members[_NETWORK_MEMBER], tuple(manifest["trained_on"]))

@@ -14,14 +14,12 @@ from genremap.catalogue.id_lists import Ids
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure
 from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
-from genremap.io.arrow_writer import open_arrow_writer
-from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
+from genremap.io.outputs import check_output_file
+from genremap.io.table_writer import TABLE, open_batch_writer
 from genremap.lines.line_types import parse_line_types
 from genremap.lines.model import LineModel, load_line_model
 from genremap.lines.table import LINE_SCHEMA, build_line_batch
 from genremap.sources.source import NumberedFiles
-
-LINE_TABLE = create_table_format("a table of lines", LINE_SCHEMA.names.__eq__)
 
 
 def write_lines(
@@ -45,14 +43,14 @@ def write_lines(
     """
     selected_types = parse_line_types(types)
     selection = InputSelection.from_arguments(inputs, ids, None, shard, numbered_files)
-    path = check_output_file(normalize_path(output), LINE_TABLE, selection.inputs, ids)
+    path = check_output_file(normalize_path(output), TABLE, selection.inputs, ids)
     summary = RunSummary()
     with ExitStack() as stack:
         task = partial(build_line_batch, _resolve_model_file(model, stack), selected_types)
         index = stack.enter_context(
             open_run_tables(path.parent, selection, summary, f"{path.name}.")
         )
-        write_batch = stack.enter_context(open_arrow_writer(path, LINE_SCHEMA))
+        write_batch = stack.enter_context(open_batch_writer(path, LINE_SCHEMA))
         results = run_volume_task(
             task,
             selection,
@@ -69,7 +67,6 @@ def write_lines(
                 summary.written += 1
             elif on_failure:
                 on_failure(result)
-    record_checksum(path)
     return summary
 
 

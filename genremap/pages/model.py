@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +12,18 @@ from genremap.core.counts import WORD_COLUMN
 from genremap.core.errors import ModelError
 from genremap.io.model_archive import (
     MANIFEST,
+    Manifest,
     Members,
     decode_array,
     encode_array,
     encode_manifest,
-    open_model,
-    write_model,
 )
 from genremap.pages.confidence import Calibration
 from genremap.pages.hmm import Smoother
 from genremap.pages.logistic_scorer import LogisticScorer
 from genremap.pages.neural_scorer import ContextScorer, OnnxGraph
 from genremap.pages.prediction import PageModel
-from genremap.pages.registry import resolve_model_path
+from genremap.pages.registry import PAGE_MODELS
 
 _GRAPH_MEMBER = "networks.onnx"
 _SCORER_TYPES: dict[str, type[Any]] = {"paper": LogisticScorer, "context": ContextScorer}
@@ -42,8 +41,8 @@ class Model:
     training_fingerprints: tuple[str, ...] = ()
 
     def save(self, path: str | Path) -> None:
-        """Write the model to a file that `load_model` reads."""
-        write_model(path, self._members)
+        """Write the model to `path`, which may replace only another page model."""
+        PAGE_MODELS.save_members(path, self._members)
 
     def is_trained_on(self, volume_id: str, fingerprint: str) -> bool:
         """Return whether a volume with this id, or with this content, was in the training set."""
@@ -88,34 +87,25 @@ class Model:
 
 def load_model(model: str | Path | Model | None = None) -> Model:
     """Load a shipped model by name, or a file that `train` saved. The default is `context`."""
-    if isinstance(model, Model):
-        return model
-    path = resolve_model_path(model)
-    status = path.stat()
-    return _read_model(path, (status.st_mtime_ns, status.st_size))
+    return model if isinstance(model, Model) else PAGE_MODELS.load_model(model, _decode_model)
 
 
-@lru_cache(maxsize=4)
-def _read_model(path: Path, cache_key: tuple[int, int]) -> Model:
-    with open_model(path) as (manifest, members):
-        if (recipe := manifest["recipe"]) not in _SCORER_TYPES:
-            raise ModelError(f"{path} is not a page model: its recipe is {recipe!r}")
+def _decode_model(path: Path, manifest: Manifest, members: Members) -> Model:
+    def decode_member(target_type: type[Any], name: str) -> Any:
+        content = members[name]
+        return OnnxGraph(content) if target_type is OnnxGraph else decode_array(content)
 
-        def decode_member(target_type: type[Any], name: str) -> Any:
-            content = members[name]
-            return OnnxGraph(content) if target_type is OnnxGraph else decode_array(content)
+    def decode_field(key: str, target_type: type[Any]) -> Any:
+        return msgspec.convert(manifest[key], target_type, dec_hook=decode_member)
 
-        def decode_field(key: str, target_type: type[Any]) -> Any:
-            return msgspec.convert(manifest[key], target_type, dec_hook=decode_member)
-
-        scorer = decode_field("scorer", _SCORER_TYPES[recipe])
-        model = Model(
-            path.stem,
-            PageModel(scorer, decode_field("smoother", Smoother)),
-            decode_field("calibration", Calibration),
-            tuple(manifest["trained_on"]),
-            tuple(manifest.get("training_fingerprints", ())),
-        )
+    scorer = decode_field("scorer", _SCORER_TYPES[manifest["recipe"]])
+    model = Model(
+        path.stem,
+        PageModel(scorer, decode_field("smoother", Smoother)),
+        decode_field("calibration", Calibration),
+        tuple(manifest["trained_on"]),
+        tuple(manifest.get("training_fingerprints", ())),
+    )
     if unknown_words := [word for word in scorer.vocabulary if word not in WORD_COLUMN]:
         raise ModelError(
             f"{path} was trained on {len(unknown_words)} words that this version of genremap does "

@@ -11,7 +11,7 @@ import numpy as np
 
 from genremap.core.array_types import FloatArray
 from genremap.core.counts import COUNTED_WORDS, STRUCTURE_COLUMN, PageCounts
-from genremap.io.onnx_session import create_onnx_session
+from genremap.io.model_archive import create_onnx_session
 from genremap.pages.structural_features import (
     IS_OPEN_CLASS,
     STRUCTURAL_FEATURES,

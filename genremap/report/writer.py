@@ -29,8 +29,11 @@ from genremap.corpus.selection.precision_estimation import (
     estimate_precision_curve,
     load_out_of_fold_results,
 )
-from genremap.io.atomic_write import write_bytes_atomically
-from genremap.io.output_guard import HTML_GENERATOR_TAG, HTML_REPORT, check_output_file
+from genremap.io.outputs import (
+    HTML_REPORT,
+    check_output_file,
+    write_bytes_atomically,
+)
 from genremap.metrics.accuracy import UNITS
 from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
 from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
@@ -204,7 +207,6 @@ def _write_page(template_name: str, path: Path, **values: Any) -> None:
         colors=BROAD_COLORS,
         genre_names=list(CODES_BY_GENRE),
         legend=Markup(render_html_legend()),
-        generator_tag=Markup(HTML_GENERATOR_TAG),
         **values,
     )
-    write_bytes_atomically(path, page.encode(errors="replace"))
+    write_bytes_atomically(path, page.encode(errors="replace"), HTML_REPORT)

@@ -14,8 +14,8 @@ from genremap.corpus.audit.sample import (
     get_answer_keys,
     read_sample,
 )
-from genremap.io.csv_writer import sanitize_cell, unescape_formula
-from genremap.io.output_guard import OutputFormat, check_output_file
+from genremap.io.outputs import OutputFormat, check_output_file
+from genremap.io.table_writer import escape_formula, join_cell_lines, unescape_formula
 from genremap.pages.maps.loader import StoredMap, stream_maps
 from genremap.pages.maps.serialization import CORPUS_MAPS
 from genremap.pages.maps.volume_map import VolumeMap
@@ -77,7 +77,7 @@ class AuditSession:
             )
         for change in request.changes:
             # Undo restores whatever was typed in the sheet, so any one-line text is accepted.
-            if sanitize_cell(change.value) != change.value:
+            if escape_formula(join_cell_lines(change.value)) != change.value:
                 raise InputError(f"{change.key}: {change.value!r} is not a valid answer")
         with self._lock:
             state = self.get_state()

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.corpus.audit.sample import ANSWER_COLUMN, REQUIRED_COLUMNS, parse_row_key
-from genremap.io.atomic_write import write_bytes_atomically
 from genremap.io.csv_reader import find_header, normalize_column_name, parse_table_cells
+from genremap.io.outputs import write_bytes_atomically
 from genremap.io.text_decoding import detect_encoding
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")

@@ -18,7 +18,7 @@ from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.sources import Metadata
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import GenremapError, InputError, OutputError
-from genremap.io.output_guard import check_output_directory
+from genremap.io.outputs import check_output_directory
 from genremap.labels.store import LabelStore
 from genremap.lines.line_types import LINE_TYPES
 from genremap.pages.maps.palette import BROAD_COLORS, COLORS

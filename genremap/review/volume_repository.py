@@ -14,7 +14,7 @@ from genremap.core.counts import PageCounts
 from genremap.core.errors import Failure, GenremapError, InputError, OutputError
 from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
-from genremap.io.atomic_write import remove_partial_files, write_bytes_atomically
+from genremap.io.outputs import remove_partial_files, write_bytes_atomically
 from genremap.labels.store import LabelStore
 from genremap.layout.cutting import restore_stored_pages
 from genremap.pages.maps.builder import map_volume

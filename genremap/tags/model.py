@@ -8,22 +8,21 @@ import msgspec
 import numpy as np
 from scipy.special import expit
 
-from genremap.core.arguments import PathArgument, normalize_path
+from genremap.core.arguments import PathArgument
 from genremap.core.array_types import FloatArray
-from genremap.core.errors import ModelError
 from genremap.core.genres import SELECTABLE_GENRES
 from genremap.io.model_archive import (
     MANIFEST,
+    Manifest,
+    Members,
+    ModelType,
     decode_array,
     encode_array,
     encode_manifest,
-    open_model,
-    write_model,
 )
-from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.tags.classifier import compute_features
 
-TAG_MODEL_FORMAT = create_model_format("a tag model", "tags", "terms")
+TAG_MODELS = ModelType("a tag model", "tags", "tags train")
 _WEIGHTS_MEMBER, _INTERCEPTS_MEMBER = "weights.npy", "intercepts.npy"
 
 
@@ -50,31 +49,26 @@ class TagModel:
 
     def save(self, path: PathArgument) -> Path:
         """Write the model to `path`, which may replace only another tag model."""
-        output = check_output_file(normalize_path(path), TAG_MODEL_FORMAT)
         manifest = {"tags": self.tags, "genre": self.genre, "terms": self.terms}
         members = {
             MANIFEST: encode_manifest(manifest),
             _WEIGHTS_MEMBER: encode_array(self.weights),
             _INTERCEPTS_MEMBER: encode_array(self.intercepts),
         }
-        write_model(output, members)
-        return output
+        return TAG_MODELS.save_members(path, members)
 
 
 def load_model(model: PathArgument | TagModel) -> TagModel:
     """Read a model that `tags train` wrote. A TagModel is returned unchanged."""
-    if isinstance(model, TagModel):
-        return model
-    with open_model(path := normalize_path(model)) as (manifest, members):
-        if "tags" not in manifest:
-            raise ModelError(f"{path} is not a tag model: train one with `genremap tags train`")
-        tags, terms = (msgspec.convert(manifest[key], list[str]) for key in ("tags", "terms"))
-        weights, intercepts = (
-            decode_array(members[name]).astype(float)
-            for name in (_WEIGHTS_MEMBER, _INTERCEPTS_MEMBER)
-        )
-        if (weights.shape, intercepts.shape) != ((len(tags), len(terms)), (len(tags),)):
-            raise ValueError(f"weights of shape {weights.shape} do not match the tags and terms")
-        if manifest["genre"] not in (None, *SELECTABLE_GENRES):
-            raise ValueError(f"unknown genre {manifest['genre']!r}")
-        return TagModel(tags, terms, manifest["genre"], weights, intercepts)
+    return model if isinstance(model, TagModel) else TAG_MODELS.load_model(model, _decode_model)
+
+
+def _decode_model(path: Path, manifest: Manifest, members: Members) -> TagModel:
+    tags, terms = (msgspec.convert(manifest[key], list[str]) for key in ("tags", "terms"))
+    weights = decode_array(members[_WEIGHTS_MEMBER]).astype(float)
+    intercepts = decode_array(members[_INTERCEPTS_MEMBER]).astype(float)
+    if (weights.shape, intercepts.shape) != ((len(tags), len(terms)), (len(tags),)):
+        raise ValueError(f"weights of shape {weights.shape} do not match the tags and terms")
+    if manifest["genre"] not in (None, *SELECTABLE_GENRES):
+        raise ValueError(f"unknown genre {manifest['genre']!r}")
+    return TagModel(tags, terms, manifest["genre"], weights, intercepts)

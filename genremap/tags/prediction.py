@@ -17,9 +17,8 @@ from genremap.core.messages import (
     ignore_progress,
     warn_about_input,
 )
-from genremap.io.csv_writer import escape_formula
-from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
-from genremap.io.table_writer import write_table
+from genremap.io.outputs import check_output_file
+from genremap.io.table_writer import TABLE, write_table
 from genremap.sources.source import NumberedFiles
 from genremap.tags.model import TagModel, load_model
 from genremap.tags.tag_table import ID_COLUMN
@@ -72,15 +71,12 @@ def write_predictions(
     """Stream the table of `predict` to `output`, a CSV or Parquet file."""
     tag_model, summary = load_model(model), RunSummary()
     columns = [ID_COLUMN, *tag_model.tags]
-    headers = columns, list(map(escape_formula, columns))
-    output_format = create_table_format("a table of these tags", headers.__contains__)
-    path = check_output_file(normalize_path(output), output_format, inputs, ids, metadata)
+    path = check_output_file(normalize_path(output), TABLE, inputs, ids, metadata)
     selection = InputSelection.from_arguments(inputs, ids, metadata, None, numbered_files)
     with open_run_tables(path.parent, selection, summary, prefix=f"{path.name}.") as index:
         options = {"jobs": jobs, "progress": progress, "index": index}
         rows = _iter_rows(tag_model, selection, summary, page_model, on_notice, **options)
         write_table(path, columns, rows, dict.fromkeys(tag_model.tags, float))
-    record_checksum(path)
     summary.written = summary.succeeded
     return summary
 

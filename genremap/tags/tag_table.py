@@ -8,7 +8,7 @@ from genremap.catalogue.tabular import get_first_cell, get_row_id, has_id_column
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Record
 from genremap.io.csv_reader import TableSource, get_source_name, open_lines, parse_table_rows
-from genremap.io.csv_writer import unescape_formula
+from genremap.io.table_writer import unescape_formula
 
 ID_COLUMN = "htid"
 _TAG_COLUMNS = ("tags", "tag")

@@ -14,7 +14,7 @@ from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.catalogue.normalization import get_author_key, merge_records
 from genremap.catalogue.sources import Metadata
-from genremap.core.arguments import PathArgument, Paths, normalize_path
+from genremap.core.arguments import PathArgument, Paths
 from genremap.core.errors import Failure, GenremapError, ModelError
 from genremap.core.genres import resolve_genre
 from genremap.core.ids import clean_id
@@ -27,11 +27,10 @@ from genremap.core.messages import (
 from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.csv_reader import TableSource
-from genremap.io.output_guard import check_output_file
 from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag
-from genremap.tags.model import TAG_MODEL_FORMAT, TagModel
+from genremap.tags.model import TAG_MODELS, TagModel
 from genremap.tags.tag_table import TagRow, read_tag_table
 from genremap.tags.volume_terms import VolumeTerms, iter_volume_terms
 
@@ -104,7 +103,7 @@ def train(
     if folds < 2:
         raise GenremapError(f"folds={folds} must be 2 or more")
     if output is not None:
-        check_output_file(normalize_path(output), TAG_MODEL_FORMAT, tags, inputs, page_model)
+        TAG_MODELS.check_output(output, tags, inputs, page_model)
     rows, summary = read_tag_table(tags), RunSummary()
     entries = [row.entry for row in rows]
     selection = InputSelection.from_arguments(inputs, entries, metadata, None, numbered_files)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from genremap.batch.input_selection import InputSelection
 from genremap.batch.summary import RunSummary
-from genremap.batch.tasks import ModelArgument, TaskResult, open_model_file
+from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.batch.volume_run import run_volume_task
 from genremap.core.volume import Record
 from genremap.corpus.export.page_extraction import ExtractionSettings, extract_pages
 from genremap.extraction.extractor import extract_counts
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.model import load_model
+from genremap.pages.registry import PAGE_MODELS
 from genremap.sources.loader import Content
 
 # Without a genre, only running headers and footnotes are removed from the pages.
@@ -40,7 +41,7 @@ def iter_volume_terms(
 
     Failures are added to `summary`. `run_options` are passed to `run_volume_task`.
     """
-    with open_model_file(page_model) as model_file:
+    with PAGE_MODELS.open_file(page_model) as model_file:
         task = partial(_count_volume_terms, model_file, genre)
         with closing(run_volume_task(task, selection, summary, **run_options)) as results:
             yield from (result for result in results if isinstance(result, TaskResult))

@@ -7,10 +7,9 @@ import numpy as np
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import LabelledTitles, Table, hash_titles, load_training_and_dev
 from genremap.titles.linear.scorer import NgramScorer
-from genremap.titles.model import BATCH_SIZE, MODEL_FORMAT, TitleModel, calibrate_model
+from genremap.titles.model import BATCH_SIZE, TITLE_MODELS, TitleModel, calibrate_model
 from genremap.titles.model_loader import ModelSpec, load_model
 from genremap.titles.training_config import check_fraction
 from genremap.titles.transfer_set import generate_transfer_set
@@ -36,7 +35,7 @@ def distil(
     """
     check_fraction("balance", balance)
     if output is not None:
-        output = check_output_file(output, MODEL_FORMAT, table, dev, teacher)
+        output = TITLE_MODELS.check_output(output, table, dev, teacher)
     if teacher is None:
         training, dev_set = load_training_and_dev(table, dev)
         categories = training.get_categories()

@@ -9,12 +9,9 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from genremap.core.array_types import FloatArray, IntArray
 from genremap.core.errors import InputError
-from genremap.io.output_guard import create_json_format
 from genremap.metrics.accuracy import compute_calibration_error
 from genremap.titles.dataset import Table, read_labelled_titles
 from genremap.titles.model_loader import ModelSpec, load_model
-
-EVALUATION_FORMAT = create_json_format("an evaluation of titles", "top_3", "genres")
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,18 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from genremap.core.array_types import FloatArray, IntArray
-from genremap.io.model_archive import MANIFEST, Members, encode_array, encode_manifest, write_model
-from genremap.io.output_guard import check_output_file, create_model_format
+from genremap.io.model_archive import MANIFEST, Members, ModelType, encode_array, encode_manifest
 from genremap.titles.dataset import LabelledTitles
 from genremap.titles.normalization import normalize_title
 
 TRAINING_HASHES_MEMBER = "trained_on.npy"
-MODEL_FORMAT = create_model_format("a title model", "categories")
+TITLE_MODELS = ModelType(
+    "a title model",
+    "categories",
+    "titles train",
+    {"library": "library.model", "bookseller": "titles.model"},
+    "bookseller",
+)
 BATCH_SIZE = 4096  # titles scored at a time, which bounds memory use
 
 
@@ -66,7 +71,6 @@ class TitleModel:
 
     def save(self, path: str | Path) -> None:
         """Write the model to `path` atomically. Only another title model is overwritten."""
-        path = check_output_file(path, MODEL_FORMAT)
         manifest = {
             "recipe": self.scorer.recipe,
             "categories": self.categories,
@@ -78,7 +82,7 @@ class TitleModel:
             MANIFEST: encode_manifest(manifest, str),
             TRAINING_HASHES_MEMBER: encode_array(self.training_hashes),
         }
-        write_model(path, members | self.scorer.to_members())
+        TITLE_MODELS.save_members(path, members | self.scorer.to_members())
 
 
 def calibrate_model(

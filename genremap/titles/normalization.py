@@ -4,7 +4,7 @@ import re
 import unicodedata
 from numbers import Real
 
-from genremap.io.csv_writer import unescape_formula
+from genremap.io.table_writer import unescape_formula
 
 MAX_TITLE_CHARACTERS = 1000  # longer titles are truncated
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")

@@ -10,20 +10,12 @@ from numpy.typing import NDArray
 
 from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.io.csv_reader import normalize_column_name
-from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
-from genremap.io.table_writer import open_table_writer
+from genremap.io.outputs import check_output_file
+from genremap.io.table_writer import TABLE, open_table_writer
 from genremap.titles.model import BATCH_SIZE
 from genremap.titles.model_loader import ModelSpec, load_model
-from genremap.titles.ranking import get_column_names, rank_genres
+from genremap.titles.ranking import rank_genres
 from genremap.titles.table_io import open_title_table
-
-
-def _is_prediction_header(header: list[str]) -> bool:
-    added_columns = header[header.index("genre") :] if "genre" in header else []
-    return added_columns == get_column_names(len(added_columns) // 2)
-
-
-_PREDICTIONS_FORMAT = create_table_format("a table of predicted genres", _is_prediction_header)
 
 
 def predict_file(
@@ -36,7 +28,7 @@ def predict_file(
     progress: ProgressCallback = ignore_progress,
 ) -> int:
     """Copy `table` to `output` with each title's `top` genres added, and return the row count."""
-    output = check_output_file(output, _PREDICTIONS_FORMAT, table, model)
+    output = check_output_file(output, TABLE, table, model)
     model = load_model(model)
     added_columns = list(rank_genres([], model, top).to_columns())
     column_types = dict.fromkeys(added_columns[1::2], float)
@@ -54,7 +46,6 @@ def predict_file(
             write_rows(row + cells for row, cells in zip(batch, added_cells.tolist(), strict=True))
             row_count += len(batch)
             progress(row_count, None)
-    record_checksum(output)
     return row_count
 
 

@@ -14,9 +14,8 @@ import numpy as np
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import GenremapError
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.io.output_guard import check_output_file
 from genremap.titles.dataset import Table, load_training_and_dev
-from genremap.titles.model import MODEL_FORMAT, TitleModel
+from genremap.titles.model import TITLE_MODELS, TitleModel
 from genremap.titles.model_loader import load_model, require_encoder_packages
 from genremap.titles.training_config import TrainingConfig
 
@@ -47,7 +46,7 @@ def train(
         raise GenremapError(f"search must be 1 or more, not {search}")
     require_encoder_packages()
     if output is not None:
-        output = check_output_file(output, MODEL_FORMAT, table, dev, config.word_vectors)
+        output = TITLE_MODELS.check_output(output, table, dev, config.word_vectors)
     training, dev_set = load_training_and_dev(table, dev)
 
     from genremap.titles.encoders.device import limit_threads

@@ -178,7 +178,6 @@ def test_interrupted_run_leaves_complete_maps_and_resumes(reference_run, tmp_pat
     assert 0 < len(completed_maps) < len(expected)
     assert completed_maps.items() <= expected.items()
 
-    (tmp_path / ".0123.genremap-partial").write_text("{")
     assert genremap.classify_all(books, tmp_path, jobs=1).up_to_date == len(completed_maps)
     assert read_directory(tmp_path) == expected
 

@@ -5,6 +5,7 @@ import gzip
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from hypothesis import strategies as st
 
 import genremap
 from genremap.core.errors import GenremapError, InputError, ModelError
-from genremap.io.model_archive import MANIFEST, open_model, write_model
+from genremap.io.model_archive import MANIFEST
 from genremap.lines import model as line_model
 from genremap.lines.features import compute_line_features
 from genremap.lines.labelling import LineLabels, label_lines
@@ -183,7 +184,10 @@ def test_text_cannot_become_a_spreadsheet_formula(tmp_path, write_zip):
 
 def test_wrong_calls_are_refused_before_any_work(books, tmp_path, run):
     (user_file := tmp_path / "notes.csv").write_text("title,year\nEmma,1815\n")
-    assert "is not a table of lines" in run("lines", books, "-o", user_file, status=2).output
+    assert (
+        "is not a table that genremap wrote"
+        in run("lines", books, "-o", user_file, status=2).output
+    )
     assert user_file.read_text() == "title,year\nEmma,1815\n"
     output = tmp_path / "lines.csv"
     assert "not one of" in run("lines", books, "-o", output, "--type", "poem", status=2).output
@@ -215,9 +219,8 @@ def test_stored_model_gives_its_recorded_probabilities():
 
 
 def test_model_with_other_features_is_refused(tmp_path):
-    with open_model(FORMAT_FIXTURE / "lines.model") as (manifest, members):
-        members[MANIFEST] = json.dumps(manifest | {"feature_version": 99}).encode()
-    write_model(tmp_path / "newer.model", members)
+    with zipfile.ZipFile(tmp_path / "newer.model", "w") as archive:
+        archive.writestr(MANIFEST, '{"format": 1, "line_types": [], "feature_version": 99}')
     with pytest.raises(ModelError, match="version 99"):
         genremap.classify_lines(["Text."], tmp_path / "newer.model")
 

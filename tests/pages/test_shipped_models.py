@@ -12,7 +12,7 @@ from factories.paths import ROOT
 import genremap
 from genremap.core.counts import read_feature_list
 from genremap.core.genres import BROAD_OF, GENRE_OF
-from genremap.pages.registry import RECIPES, resolve_model_path
+from genremap.pages.registry import PAGE_MODELS, RECIPES
 
 every_model = pytest.mark.parametrize("model", RECIPES)
 
@@ -25,7 +25,7 @@ def test_the_listed_vocabulary_is_the_paper_models():
 
 
 def test_the_models_are_small():
-    assert sum(resolve_model_path(name).stat().st_size for name in RECIPES) < 15e6
+    assert sum(PAGE_MODELS.resolve_path(name).stat().st_size for name in RECIPES) < 15e6
 
 
 @every_model

@@ -112,7 +112,7 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     for _ in range(2):
         genremap.write_report([create_map("a", year=0)], output := tmp_path / "report.html")
     output.write_text("<p>A user's page</p>")
-    with pytest.raises(OutputError, match="not an HTML report"):
+    with pytest.raises(OutputError, match="has been edited"):
         genremap.write_report([create_map("a")], output)
     assert output.read_text() == "<p>A user's page</p>"
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import genremap
 from genremap.core.volume import Volume
-from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.outputs import write_bytes_atomically
 from genremap.labels.store import LabelStore
 from genremap.lines.labelling import label_lines
 

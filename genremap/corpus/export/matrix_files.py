@@ -13,7 +13,7 @@ from genremap.catalogue.id_matching import IdMatcher
 from genremap.core.errors import InputError
 from genremap.corpus.export.term_matrix import TermArray, TermMatrixBuilder
 from genremap.corpus.tables import VOLUMES_FILE, read_corpus_table
-from genremap.io.csv_writer import write_csv
+from genremap.io.table_writer import write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,10 +11,10 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from genremap.core.genres import CODES_BY_GENRE, GENRES
 from genremap.corpus.export.volume_loader import CorpusVolume
+from genremap.io.table_writer import open_batch_writer
 from genremap.pages.maps.serialization import CORPUS_MAPS
 
 type VolumeWriter = Callable[[CorpusVolume], None]
@@ -31,8 +31,6 @@ _PAGE_COLUMNS = {
     "words": pa.int64(),
 }
 _CONTENT_COLUMNS = {"text": pa.string(), "tokens": pa.map_(pa.string(), pa.int64())}
-_ROW_GROUP_BYTES = 32 << 20
-_MAX_PENDING_BATCHES = 2000  # each batch has a fixed overhead that its buffer size omits
 _GZIP_LEVEL = 4  # several times as fast as the default level, for slightly larger files
 
 
@@ -76,25 +74,10 @@ def _open_map_archive(path: Path) -> Iterator[VolumeWriter]:
 @contextmanager
 def _open_page_table(path: Path, genre: str, with_contents: bool) -> Iterator[VolumeWriter]:
     schema = pa.schema(_PAGE_COLUMNS | (_CONTENT_COLUMNS if with_contents else {}))
-    batches: list[Any] = []
-    pending_bytes = 0
-
-    def flush_batches() -> None:
-        nonlocal pending_bytes
-        writer.write_table(pa.Table.from_batches(batches, schema))
-        batches.clear()
-        pending_bytes = 0
-
-    def write_volume(volume: CorpusVolume) -> None:
-        nonlocal pending_bytes
-        batches.append(pa.record_batch(_build_page_columns(volume, genre), schema))
-        pending_bytes += batches[-1].get_total_buffer_size()
-        if pending_bytes > _ROW_GROUP_BYTES or len(batches) >= _MAX_PENDING_BATCHES:
-            flush_batches()
-
-    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
-        yield write_volume
-        flush_batches()
+    with open_batch_writer(path, schema, output_format=None) as write_batch:
+        yield lambda volume: write_batch(
+            pa.record_batch(_build_page_columns(volume, genre), schema)
+        )
 
 
 def _write_volume_file(directory: Path, volume: CorpusVolume) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from genremap.core.errors import Failure, InputError
 from genremap.core.genres import BIOGRAPHY, BROAD_GENRES, CORPUS_GENRES, GENRE_BY_CODE
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.io.output_guard import check_output_file, create_table_format, record_checksum
-from genremap.io.table_writer import write_table
+from genremap.io.outputs import check_output_file
+from genremap.io.table_writer import TABLE, write_table
 from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.pages.maps.encoding import RECORD_ATTRIBUTE_BY_KEY
 from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
@@ -33,7 +33,6 @@ _COLUMN_TYPES: dict[str, type] = {
     "model": str,
     **dict.fromkeys(RECORD_ATTRIBUTE_BY_KEY, str),
 }
-_TABLE_FORMAT = create_table_format("a table of volumes", lambda names: names == [*_COLUMN_TYPES])
 
 
 def read_volume_table(maps: MapInputs) -> "pd.DataFrame":
@@ -57,10 +56,9 @@ def write_volume_table(
 ) -> list[Failure]:
     """Write the table of `read_volume_table` as CSV or Parquet. Return the unusable maps."""
     sources = normalize_map_inputs(maps)
-    path = check_output_file(output, _TABLE_FORMAT, sources)
+    path = check_output_file(output, TABLE, sources)
     require_maps(collection := read_collection(sources, progress), sources)
     write_table(path, list(_COLUMN_TYPES), _iter_rows(collection), _COLUMN_TYPES)
-    record_checksum(path)
     return collection.failures
 
 

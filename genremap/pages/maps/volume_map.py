@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from genremap.core.genres import BROAD_OF, GENRES
-from genremap.io.atomic_write import write_bytes_atomically
-from genremap.io.output_guard import OutputFormat, check_output_file
+from genremap.io.outputs import OutputFormat, check_output_file, write_bytes_atomically
 from genremap.pages.maps.encoding import encode_map
 from genremap.pages.maps.map_data import MapData
 from genremap.pages.maps.rendering import render_html_legend, render_html_strip
@@ -51,7 +50,9 @@ class VolumeMap(MapData):
         if path.is_dir() or not path.suffix:
             path /= f"{self.id}.json"
         output_format = OutputFormat("a map of this volume", (".json",), self._is_stored_at, True)
-        write_bytes_atomically(check_output_file(path, output_format), encode_map(self))
+        write_bytes_atomically(
+            check_output_file(path, output_format), encode_map(self), output_format
+        )
         return path
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback
-from genremap.io.atomic_write import write_bytes_atomically
+from genremap.io.outputs import write_bytes_atomically
 from genremap.titles.encoders.batching import TokenizedTitles
 from genremap.titles.encoders.sam import compute_sam_gradient
 from genremap.titles.training_config import TrainingConfig

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from importlib.util import find_spec
 
 from genremap.catalogue.id_matching import match_ids
-from genremap.core.arguments import PathArgument, Paths, normalize_path, normalize_paths
+from genremap.core.arguments import PathArgument, Paths, normalize_paths
 from genremap.core.errors import InputError, MissingExtraError, ModelError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.messages import (
@@ -15,9 +15,8 @@ from genremap.core.messages import (
     warn_about_input,
 )
 from genremap.core.volume import Volume
-from genremap.io.output_guard import check_output_file, create_model_format
 from genremap.lines.label_table import VolumeLabels, read_line_labels
-from genremap.lines.model import LineModel
+from genremap.lines.model import LINE_MODELS, LineModel
 from genremap.lines.table import require_lines
 from genremap.readers.input_format import InputFile, read_markup
 from genremap.readers.tei import parse_tei
@@ -26,8 +25,6 @@ from genremap.training.lines.dataset import LineExamples, iter_real_texts
 from genremap.training.lines.rendered_examples import render_excerpts
 from genremap.training.synthesis.labelled_text import LabelledText
 from genremap.training.synthesis.sampling import TextPool
-
-LINE_MODEL = create_model_format("a line model", "line_types")
 
 _EXCERPTS_PER_BOOK = 4
 _LINES_PER_STEP = 200
@@ -58,7 +55,7 @@ def train_line_model(
         raise ModelError(f"steps must be at least 1, not {steps}")
     input_paths, label_paths = normalize_paths(inputs), normalize_paths(labels)
     if output is not None:
-        output = check_output_file(normalize_path(output), LINE_MODEL, input_paths, label_paths)
+        output = LINE_MODELS.check_output(output, input_paths, label_paths)
     sources = {clean_id(source.id): source for source in find_sources(input_paths)}
     labels_by_id = _match_labels(read_line_labels(label_paths), sources.keys())
 
