@@ -17,7 +17,7 @@ from pathlib import Path
 
 import genremap
 from genremap.core.volume import Record
-from genremap.pages.maps.serialization import encode_map
+from genremap.pages.maps.encoding import encode_map
 
 
 def create_map_templates(maps: Path) -> list[bytes]:

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_limits
 import genremap
 from genremap.core.counts import STRUCTURE
 from genremap.core.genres import BROAD_OF
-from genremap.pages.maps.serialization import encode_map
+from genremap.pages.maps.encoding import encode_map
 from genremap.pages.model import Model
 from genremap.sources.loader import find_sources
 

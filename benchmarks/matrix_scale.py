@@ -17,8 +17,8 @@ from itertools import cycle
 from pathlib import Path
 
 import genremap
-from genremap.corpus.export.matrix_files import write_matrix
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
+from genremap.corpus.result_files import write_matrix
 from genremap.extraction.term_counts import count_terms
 from genremap.sources.loader import find_sources, read_source
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import brier_score_loss
 
-from genremap.catalogue.normalization import get_author_key
+from genremap.catalogue.records import get_author_key
 from genremap.corpus.export.term_matrix import TermMatrixBuilder
 from genremap.extraction.term_counts import count_terms
 from genremap.tags.classifier import TagClassifier, create_splits

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from genremap import titles
 from genremap.titles.dataset import read_labelled_titles
-from genremap.titles.ensemble import add_ngram_scorer
+from genremap.titles.model import add_ngram_scorer
 
 MLM = {"mlm_epochs": 1}
 CONTRASTIVE = {**MLM, "contrastive": 0.2}

@@ -16,7 +16,7 @@ import pandas as pd
 
 import genremap
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES
-from genremap.io.csv_reader import read_table
+from genremap.io.table_reader import read_table
 from genremap.pages.confidence_features import compute_confidence_features
 from genremap.training.pages.dataset import load_labelled_volumes
 

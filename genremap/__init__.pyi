@@ -9,7 +9,7 @@ from .core.errors import GenremapError as GenremapError
 from .core.messages import InputWarning as InputWarning
 from .corpus.audit.observed_precision import audit as audit
 from .corpus.builder import build_corpus as build_corpus
-from .corpus.export.matrix_files import read_document_term_matrix as read_document_term_matrix
+from .corpus.reader import read_document_term_matrix as read_document_term_matrix
 from .download.runner import download_volumes as download_volumes
 from .labels.merge import merge_labels as merge_labels
 from .lines.runner import write_lines as write_lines

@@ -23,8 +23,8 @@ from joblib import Parallel, delayed
 
 import genremap
 from genremap.extraction.extractor import extract_counts
-from genremap.io.csv_reader import Row, read_table
 from genremap.io.outputs import write_bytes_atomically
+from genremap.io.table_reader import Row, read_table
 from genremap.io.table_writer import write_table
 from genremap.layout.text_structure import parse_text
 from genremap.readers.epub import parse_epub

@@ -8,16 +8,15 @@ from typing import Any, overload
 
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_matching import has_file_extension
-from genremap.catalogue.lookup import look_up_records
-from genremap.catalogue.normalization import merge_records
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata, look_up_records
+from genremap.catalogue.records import merge_records
 from genremap.core.arguments import PathArgument, normalize_path
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.messages import warn_about_input
 from genremap.extraction.extractor import extract_counts
-from genremap.io.csv_reader import is_data_frame
+from genremap.io.table_reader import is_data_frame
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.pages.model import Model, load_model

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genremap.batch.classification import VolumeInput, extract
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata
 from genremap.core.errors import InputError
 from genremap.pages.explanation import Explanation, compute_feature_effects, explain_page
 from genremap.pages.model import Model, load_model

@@ -10,8 +10,7 @@ from pathlib import Path
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_lists import IdList, Ids, normalize_ids
 from genremap.catalogue.id_matching import IdMatcher, extract_id
-from genremap.catalogue.lookup import match_catalogues
-from genremap.catalogue.sources import Catalogue, Metadata, normalize_metadata
+from genremap.catalogue.lookup import Catalogue, Metadata, match_catalogues, normalize_metadata
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import Failure, GenremapError, InputError
 from genremap.core.ids import clean_id, get_dollar_variant

@@ -27,7 +27,7 @@ from genremap.batch.tasks import (
 )
 from genremap.batch.volume_run import run_volume_task
 from genremap.catalogue.id_lists import Ids
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.errors import Failure
 from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress

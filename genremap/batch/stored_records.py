@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from genremap.batch.output_store import OutputLayout
-from genremap.catalogue.normalization import merge_records
+from genremap.catalogue.records import merge_records
 from genremap.sources.loader import Content
 
 

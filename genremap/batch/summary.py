@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from genremap.catalogue.report import CatalogueReport
+from genremap.catalogue.collector import CatalogueReport
 from genremap.core.errors import Failure
 from genremap.core.messages import escape_control_characters, format_examples
 from genremap.sources.loader import Skipped

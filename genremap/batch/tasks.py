@@ -57,7 +57,7 @@ def encode_volume_map(model_file: Path, volume: Content) -> bytes:
     """Return the map of `volume` as JSON."""
     from genremap.extraction.extractor import extract_counts
     from genremap.pages.maps.builder import map_volume
-    from genremap.pages.maps.serialization import encode_map
+    from genremap.pages.maps.encoding import encode_map
     from genremap.pages.model import load_model
 
     return encode_map(map_volume(extract_counts(volume), load_model(model_file)))

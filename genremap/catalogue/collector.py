@@ -1,25 +1,59 @@
-"""Assignment of one catalogue's rows and records to the volumes of a run."""
+"""Assignment of one catalogue's entries to the volumes of a run, and the report of it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from genremap.catalogue.formats import RecordEntry
 from genremap.catalogue.id_matching import IdMatcher
-from genremap.catalogue.normalization import merge_records
-from genremap.catalogue.report import CatalogueReport
-from genremap.catalogue.tabular import (
+from genremap.catalogue.records import (
     get_field,
     get_first_cell,
     get_record_columns,
     map_columns,
+    merge_records,
     parse_row_record,
 )
 from genremap.core.errors import InputError
 from genremap.core.ids import clean_id
-from genremap.core.messages import MAX_EXAMPLES
+from genremap.core.messages import MAX_EXAMPLES, format_count, format_examples
 from genremap.core.numerals import extract_year
 from genremap.core.volume import Record
-from genremap.io.csv_reader import Row
+from genremap.io.table_reader import Row
+
+_MAX_LISTED_PROBLEMS = 20
+
+
+@dataclass
+class CatalogueReport:
+    """What was read from one catalogue. The column lists are empty unless it is a table."""
+
+    name: str
+    volume_count: int  # in the run
+    matched_count: int = 0  # of volumes that have a record in this catalogue
+    id_column: str = ""
+    used_columns: list[str] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
+    unmatched_count: int = 0  # of rows or records that match no volume; 0 for a Hathifile
+    unmatched_examples: list[str] = field(default_factory=list)
+    # Invalid records, unreadable dates, ambiguous ids and rows that conflict.
+    problems: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        volumes = format_count(self.volume_count, "volume")
+        text = f"{self.name}: {self.matched_count:,} of {volumes} matched"
+        text += f" a record by the column {self.id_column}." if self.id_column else " a record."
+        if self.used_columns or self.ignored_columns:
+            text += f" Columns used: {', '.join(self.used_columns) or 'none'}."
+        if self.ignored_columns:
+            text += f" Columns ignored: {format_examples(self.ignored_columns, limit=8)}."
+        if self.unmatched_count:
+            examples = format_examples(self.unmatched_examples, self.unmatched_count)
+            text += f" Records that match no volume: {examples}."
+        lines = [text, *self.problems[:_MAX_LISTED_PROBLEMS]]
+        if len(self.problems) > _MAX_LISTED_PROBLEMS:
+            lines.append(f"and {len(self.problems) - _MAX_LISTED_PROBLEMS:,} more problems")
+        return "\n  ".join(lines)
 
 
 class RecordCollector:
@@ -52,13 +86,16 @@ class RecordCollector:
         """Report an invalid or ambiguous part of the catalogue."""
         self.report.problems.append(message)
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
-        """Add the rows of a table, identified by the id column that matches the most volumes."""
+    def add_entries(self, entries: Iterable[Row | RecordEntry]) -> None:
+        """Add records and rows. The id column of the rows is the one that matches most volumes."""
         matched_rows: list[Row] = []
         unmatched_rows: list[Row] = []  # a sample
         columns: dict[str, None] = {}
         ids_by_column: dict[str, set[str]] = defaultdict(set)
-        for row in rows:
+        for row in entries:
+            if isinstance(row, RecordEntry):
+                self._add_record_entry(row)
+                continue
             columns |= dict.fromkeys(row)
             id_columns = map_columns(tuple(row))["id"]
             matches = {
@@ -109,6 +146,14 @@ class RecordCollector:
             volume_id: self._merge_duplicates(volume_id, records)
             for volume_id, records in matches.items()
         }
+
+    def _add_record_entry(self, entry: RecordEntry) -> None:
+        enumerations = entry.enumerations
+        if entry.record_number in self.matcher.volume_ids:
+            enumerations = {entry.record_number: ""} | enumerations
+        self.add_record(
+            enumerations, lambda key: replace(entry.parse_record(), enumcron=enumerations[key])
+        )
 
     def _merge_duplicates(self, volume_id: str, records: list[Record]) -> Record:
         merged = records[0]

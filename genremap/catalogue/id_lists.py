@@ -3,31 +3,32 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice, takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from genremap.catalogue.formats import (
+    detect_catalogue_format,
+    has_catalogue_extension,
+    iter_json_values,
+    iter_volume_rows,
+)
 from genremap.catalogue.id_matching import IdMatches, has_file_extension, match_ids
-from genremap.catalogue.json_documents import is_json, iter_json_values, iter_volume_rows
-from genremap.catalogue.tabular import convert_to_row, get_row_id, has_id_column
+from genremap.catalogue.records import convert_to_row, get_row_id, has_id_column
 from genremap.core.arguments import normalize_path
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id, is_hathi_id, is_record_number
-from genremap.io.compression import read_head
-from genremap.io.csv_reader import (
+from genremap.io.spreadsheet_reader import format_cell
+from genremap.io.table_reader import (
     MAX_HEADER_LINE,
+    Table,
     TableSource,
     is_data_frame,
-    open_lines,
-    parse_table_rows,
+    open_table,
 )
-from genremap.io.spreadsheet_reader import format_cell, is_binary_table
 from genremap.io.table_writer import unescape_formula
-from genremap.io.text_decoding import decode_text
 
 type Ids = TableSource | Iterable[object] | None
-
-_LIST_EXTENSION = re.compile(r"\.(?:csv|xlsx?|ods|parquet|jsonl|jsonld|lst|gz)$", re.IGNORECASE)
 
 
 class IdList(NamedTuple):
@@ -55,10 +56,12 @@ def normalize_ids(ids: Ids, *, allow_file_list: bool = False) -> IdList:
     if isinstance(ids, IdList):
         return ids
     if is_data_frame(ids):
-        with prefix_input_errors("the DataFrame of ids"), open_lines(ids) as lines:  # type: ignore[arg-type]
-            if (rows := parse_table_rows(lines, has_id_column)) is None:
-                raise InputError("no column is named id or htid: pass one column instead")
-            return _create_id_list(map(get_row_id, rows))
+        with open_table(ids, has_id_column) as table:  # type: ignore[arg-type]
+            if not table.header:
+                raise InputError(
+                    "the DataFrame of ids: no column is named id or htid: pass one column instead"
+                )
+            return _create_id_list(map(get_row_id, table.iter_rows()))
     if isinstance(ids, str | os.PathLike) and _is_list_path(ids):
         return read_id_list(normalize_path(ids))
     entries: list[str] = []
@@ -83,19 +86,18 @@ def read_id_list(path: Path) -> IdList:
 
 
 def _read_entries(path: Path) -> IdList:
-    head = read_head(path)
-    text = "" if is_binary_table(head) else decode_text(head)
-    if text.lstrip().startswith("<"):
-        raise InputError("the file is XML or HTML, not a list of ids: save it as text or CSV")
-    if is_json(text):
+    file_format = detect_catalogue_format(path)
+    if file_format in ("xml", "marc"):
+        name = "XML or HTML" if file_format == "xml" else "MARC"
+        raise InputError(f"the file is {name}, not a list of ids: save it as text or CSV")
+    if file_format == "json":
         json_rows = chain.from_iterable(map(iter_volume_rows, iter_json_values(path)))
         return _create_id_list(map(get_row_id, json_rows))
-    with open_lines(path, has_id_column) as lines:
-        top_lines = list(islice(lines, MAX_HEADER_LINE))
-        rows = parse_table_rows(chain(top_lines, lines), has_id_column)
-        if rows is not None:
-            return _create_id_list(entry for entry in map(get_row_id, rows) if entry[:1] != "#")
-        entries = list(_iter_plain_entries(chain(top_lines, lines)))
+    with open_table(path, has_id_column) as table:
+        cells = map(get_row_id, table.iter_rows()) if table.header else _iter_plain_entries(table)
+        entries = [cell for cell in cells if cell and not cell.startswith("#")]
+    if table.header:
+        return _create_id_list(entries)
     headings = list(takewhile(_is_possible_heading, entries))
     remaining_entries = entries[len(headings) :]
     # Above any other type of id, a line of words is as likely to be a volume's file name.
@@ -109,13 +111,11 @@ def _create_id_list(entries: Iterable[str], headings: Iterable[str] = ()) -> IdL
     return IdList({clean_id(entry): entry for entry in unescaped_entries}, list(headings))
 
 
-def _iter_plain_entries(lines: Iterable[str]) -> Iterator[str]:
-    for line in lines:
+def _iter_plain_entries(table: Table) -> Iterator[str]:
+    for cells in table.cell_rows:
         # A spreadsheet adds quotation marks, and delimiters for its empty columns.
-        cell = line.strip().partition("\t")[0].strip(",; ")
-        entry = (cell[1:].partition('"')[0] if cell.startswith('"') else cell).strip()
-        if entry and not entry.startswith("#"):
-            yield entry
+        cell = next(filter(None, cells), "").strip().partition("\t")[0].strip(",; ")
+        yield (cell[1:].partition('"')[0] if cell.startswith('"') else cell).strip()
 
 
 def _is_hathitrust_entry(entry: str) -> bool:
@@ -132,13 +132,13 @@ def _is_list_path(value: str | os.PathLike[str]) -> bool:
     if not isinstance(value, str) or normalize_path(value).is_file():
         return True
     has_directory = "/" in value and "://" not in value and not is_hathi_id(value)
-    return has_directory or has_file_extension(value) or bool(_LIST_EXTENSION.search(value))
+    return has_directory or has_file_extension(value) or has_catalogue_extension(value)
 
 
 def _is_list_element_path(value: object) -> bool:
     if not isinstance(value, str):
         return isinstance(value, os.PathLike)
-    return normalize_path(value).is_file() or bool(_LIST_EXTENSION.search(value))
+    return normalize_path(value).is_file() or has_catalogue_extension(value)
 
 
 def _format_entry(value: Any) -> str:

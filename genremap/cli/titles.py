@@ -35,12 +35,12 @@ _model_option = click.option(
 
 
 def _create_setting_option(
-    name: str, help: str, *aliases: str, **option_arguments: Any
+    name: str, help: str, **option_arguments: Any
 ) -> Callable[[_Command], _Command]:
     default = getattr(TrainingConfig, name)
     flag = "--" + name.replace("_", "-")
     return click.option(
-        flag, *aliases, name, default=default, show_default=True, help=help, **option_arguments
+        flag, name, default=default, show_default=True, help=help, **option_arguments
     )
 
 
@@ -55,7 +55,7 @@ def titles() -> None:
 
 
 @titles.command()
-@click.argument("arguments", nargs=-1, required=True, metavar="FILE.csv|TITLE...")
+@click.argument("arguments", nargs=-1, required=True, metavar="FILE|TITLE...")
 @click.option("-o", "--output", type=options.FILE, help="For a table: where to write its copy.")
 @_model_option
 @click.option("--column", default="title", show_default=True, help="The column that has titles.")
@@ -78,12 +78,11 @@ def predict(
 ) -> None:
     """Give titles their likeliest genres, with probabilities.
 
-    FILE.csv is a table with a title column, a Hathifile, or a corpus's volumes.csv. Use --model
+    FILE is a table with a title column, or a catalogue: MARC, JSON or a Hathifile. Use --model
     library for fiction, poetry, drama, biography and nonfiction. The default model's 30 categories
     are a modern bookseller's.
     """
-    from genremap.titles.ranking import rank_genres
-    from genremap.titles.table_io import has_table_extension
+    from genremap.titles.prediction import is_path, rank_genres
 
     _set_thread_count(model, jobs)
     if output:
@@ -101,9 +100,10 @@ def predict(
                 err=True,
             )
         return
-    if tables := [title for title in arguments if has_table_extension(title)]:
+    if path := next(filter(is_path, arguments), None):
         raise click.UsageError(
-            f"{tables[0]} is the name of a table: specify the output with -o OUT.csv"
+            f"{path} is a path, not a title. For a table or a catalogue, specify the output with "
+            "-o OUT.csv"
         )
     ranking = rank_genres(arguments, genremap.titles.load_model(model), top)
     for title, genres, probabilities in zip(arguments, *ranking, strict=True):
@@ -151,7 +151,6 @@ def evaluate(table: Path, model: str | None, json_file: Path | None, jobs: int |
 @_create_setting_option(
     "optimiser",
     "sam is sharpness-aware AdamW.",
-    "--optimizer",
     type=click.Choice(OPTIMIZERS, case_sensitive=False),
 )
 @_create_setting_option("sam_radius", "The radius of sam's weight perturbation.")

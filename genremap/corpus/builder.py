@@ -20,21 +20,22 @@ from genremap.core.errors import Failure, GenremapError, OutputError
 from genremap.core.genres import resolve_genre
 from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.corpus.audit.sample import PageSampler
-from genremap.corpus.export.matrix_files import write_matrix
 from genremap.corpus.export.page_extraction import ExtractionSettings
-from genremap.corpus.export.source_lookup import locate_sources
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
-from genremap.corpus.export.volume_loader import CorpusVolume, load_corpus_volumes
+from genremap.corpus.export.volume_loader import CorpusVolume, load_corpus_volumes, locate_sources
 from genremap.corpus.export.writers import LAYOUTS, open_corpus_writer
-from genremap.corpus.manifest import write_manifest
 from genremap.corpus.output_directory import create_directory_atomically
-from genremap.corpus.result_tables import write_result_tables
-from genremap.corpus.selection.duplicates import DuplicateFinder
-from genremap.corpus.selection.filtering import FilterCriteria, ThresholdCriterion, select_volumes
+from genremap.corpus.result_files import write_manifest, write_matrix, write_result_tables
+from genremap.corpus.selection.filtering import (
+    FilterCriteria,
+    ThresholdCriterion,
+    Years,
+    parse_years,
+    select_volumes,
+)
 from genremap.corpus.selection.label_overrides import apply_labels
-from genremap.corpus.selection.outliers import find_outliers
 from genremap.corpus.selection.precision_estimation import load_out_of_fold_results
-from genremap.corpus.selection.years import Years, parse_years
+from genremap.corpus.selection.screening import DuplicateFinder, find_outliers
 from genremap.corpus.summary import (
     Corpus,
     ExportStatistics,

@@ -10,10 +10,9 @@ from genremap.core.errors import Failure
 from genremap.core.genres import BIOGRAPHY
 from genremap.core.messages import format_count, format_examples
 from genremap.corpus.export.page_extraction import PAGE_COUNTS, TEXT, TOKENS
-from genremap.corpus.selection.duplicates import Duplicate
-from genremap.corpus.selection.outliers import Outlier
+from genremap.corpus.reader import EXCLUDED_FILE, VOLUMES_FILE, read_corpus_table
 from genremap.corpus.selection.precision_estimation import PrecisionEstimate
-from genremap.corpus.tables import EXCLUDED_FILE, VOLUMES_FILE, read_corpus_table
+from genremap.corpus.selection.screening import Duplicate, Outlier
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from genremap.catalogue.normalization import get_author_key
-from genremap.catalogue.tabular import get_first_cell
+from genremap.catalogue.id_matching import IdMatcher
+from genremap.catalogue.records import get_author_key, get_first_cell
 from genremap.core.errors import InputError
 from genremap.core.genres import GENRES, parse_genre_name
-from genremap.core.ids import PAIRTREE_ROOT, clean_id
+from genremap.core.ids import PAIRTREE_ROOT
 from genremap.io.compression import read_head
-from genremap.io.csv_reader import Row, read_table
+from genremap.io.table_reader import Row, read_table
 from genremap.labels.parser import find_label_files, is_label_file
 from genremap.readers.tei import is_tei
 from genremap.sources.loader import Source, find_sources
@@ -51,11 +51,27 @@ def find_labelled_sources(
     def index_sources(path: Path) -> dict[str, Source]:
         return {source.id: source for source in reversed(list(find_sources([path])))}
 
+    @cache
+    def create_matcher(directory: Path) -> IdMatcher:
+        return IdMatcher(key for path in (directory, *data) for key in index_sources(path))
+
+    def match_row(label: LabelSource) -> LabelSource:
+        """Replace the id of a table's row, which is as written, with the id of its volume."""
+        if label.id in index_sources(label.directory):
+            return label
+        matcher = create_matcher(label.directory)
+        if (volume_id := matcher.find_id(label.id)) is None:
+            cause = matcher.explain_mismatch(label.id)
+            raise InputError(f"{label.path} labels {label.id}, but {cause}")
+        return replace(label, id=volume_id)
+
     if missing_paths := [path for path in data if not path.exists()]:
         raise InputError(f"{missing_paths[0]} does not exist")
     labels_by_id: dict[str, LabelSource] = {}
     all_labels = [label for path in data if path.is_dir() for label in _iter_labels(path)]
-    for label in sorted(all_labels, key=lambda label: not is_label_file(label.path)):
+    map_labels = [label for label in all_labels if is_label_file(label.path)]
+    row_labels = [match_row(label) for label in all_labels if not is_label_file(label.path)]
+    for label in (*map_labels, *_remove_repeated_rows(row_labels)):
         first = labels_by_id.setdefault(label.id, label)
         labels_by_id[label.id] = replace(
             first, fold=first.fold or label.fold, author=first.author or label.author
@@ -99,12 +115,11 @@ def _iter_labels(directory: Path) -> Iterator[LabelSource]:
 
 
 def _read_label_table(table_path: Path) -> Iterator[LabelSource]:
-    labels_by_id: dict[str, LabelSource] = {}
     for row in read_table(table_path, ("htid",)):
         if not row["htid"]:
             raise InputError(f"{table_path} has a row with no htid")
-        label = LabelSource(
-            clean_id(row["htid"]),
+        yield LabelSource(
+            row["htid"],
             table_path,
             table_path.parent,
             genre=_parse_genre_cell(row, "genre", table_path),
@@ -115,13 +130,19 @@ def _read_label_table(table_path: Path) -> Iterator[LabelSource]:
             author=get_author_key(get_first_cell(row, ["author"])),
             collection=row.get("collection", ""),
         )
-        first = labels_by_id.setdefault(label.id, label)
+
+
+def _remove_repeated_rows(labels: list[LabelSource]) -> list[LabelSource]:
+    """Return each table's first row for a volume. Raises InputError if another row differs."""
+    first_rows: dict[tuple[Path, str], LabelSource] = {}
+    for label in labels:
+        first = first_rows.setdefault((label.path, label.id), label)
         for column in (*_LABEL_COLUMNS, "fold"):
             if getattr(first, column) != getattr(label, column):
                 raise InputError(
-                    f"{table_path} has two rows for {label.id} that differ in {column}"
+                    f"{label.path} has two rows for {label.id} that differ in {column}"
                 )
-    yield from labels_by_id.values()
+    return list(first_rows.values())
 
 
 def _parse_genre_cell(row: Row, column: str, table_path: Path) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from genremap.core.errors import GenremapError, InputError
 from genremap.core.ids import clean_id
-from genremap.io.csv_reader import read_table
+from genremap.io.table_reader import read_table
 from genremap.lines.line_types import LINE_TYPES, build_type_mask, parse_line_types
 
 type VolumeLabels = dict[tuple[int, int], int]  # (page, line) -> mask of the correct types

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
-from genremap.catalogue.normalization import normalize_genre_tags
+from genremap.catalogue.records import normalize_genre_tags
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.ids import clean_id

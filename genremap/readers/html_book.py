@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from genremap.catalogue.normalization import merge_records
+from genremap.catalogue.records import merge_records
 from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
 from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume

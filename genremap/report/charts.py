@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from genremap.core.array_types import FloatArray
 from genremap.core.genres import BROAD_GENRES
-from genremap.pages.maps.palette import BROAD_COLORS
+from genremap.pages.maps.rendering import BROAD_COLORS
 
 _apply_style = rc_context(
     {

@@ -37,8 +37,7 @@ from genremap.io.outputs import (
 from genremap.metrics.accuracy import UNITS
 from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
 from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
-from genremap.pages.maps.palette import BROAD_COLORS
-from genremap.pages.maps.rendering import render_html_legend, render_html_strip
+from genremap.pages.maps.rendering import BROAD_COLORS, render_html_legend, render_html_strip
 from genremap.pages.maps.serialization import find_map_files
 from genremap.report.charts import render_curves_chart, render_timeline_chart
 

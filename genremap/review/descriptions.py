@@ -3,7 +3,7 @@
 from typing import Any
 
 from genremap.core.genres import FINE_CODES_OF
-from genremap.pages.maps.palette import COLORS
+from genremap.pages.maps.rendering import COLORS
 
 # Features that count something: "many X", "few X" or "no X".
 _COUNTED_NOUNS = {

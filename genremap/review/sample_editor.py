@@ -9,8 +9,10 @@ from pathlib import Path
 
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.corpus.audit.sample import ANSWER_COLUMN, REQUIRED_COLUMNS, parse_row_key
-from genremap.io.csv_reader import find_header, normalize_column_name, parse_table_cells
 from genremap.io.outputs import write_bytes_atomically
+from genremap.io.table_reader import (
+    parse_table,
+)
 from genremap.io.text_decoding import detect_encoding
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
@@ -37,13 +39,11 @@ def _replace_answers(text: str, answers: Mapping[str, str]) -> str:
             output_lines.append(line)
             yield line
 
-    is_header = set(REQUIRED_COLUMNS).issubset
-    table = parse_table_cells(iter_and_copy_lines(), is_header)
-    header = find_header(output_lines, is_header)
-    if table is None or header is None:
+    table = parse_table(iter_and_copy_lines(), set(REQUIRED_COLUMNS).issubset)
+    if not table.header:
         raise InputError("answers can be written only to a CSV file: save the sample as CSV")
-    columns = list(map(normalize_column_name, header.cells))
-    for cells in table[1]:
+    columns = table.column_names
+    for cells in table.cell_rows:
         key = None
         with suppress(ValueError):
             key = parse_row_key(
@@ -54,7 +54,7 @@ def _replace_answers(text: str, answers: Mapping[str, str]) -> str:
             line_count = 1 + sum(len(_LINE_BREAK.findall(cell)) for cell in cells)
             line_ending = output_lines[-1][len(output_lines[-1].rstrip("\r\n")) :]
             cells[columns.index(ANSWER_COLUMN)] = answers[key]
-            output_lines[-line_count:] = [_format_row(cells, header.delimiter), line_ending]
+            output_lines[-line_count:] = [_format_row(cells, table.delimiter), line_ending]
     return "".join(output_lines)
 
 

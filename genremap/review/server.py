@@ -15,13 +15,13 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 
 from genremap.batch.input_selection import InputSelection
 from genremap.catalogue.id_lists import Ids
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import GenremapError, InputError, OutputError
 from genremap.io.outputs import check_output_directory
 from genremap.labels.store import LabelStore
 from genremap.lines.line_types import LINE_TYPES
-from genremap.pages.maps.palette import BROAD_COLORS, COLORS
+from genremap.pages.maps.rendering import BROAD_COLORS, COLORS
 from genremap.pages.model import Model, load_model
 from genremap.review.audit_session import AuditSession
 from genremap.review.descriptions import serialize_genres

@@ -11,7 +11,7 @@ from genremap.core.errors import InputError
 from genremap.core.genres import GENRE_OF
 from genremap.core.ids import unclean_id
 from genremap.labels.store import Labels, LabelStore
-from genremap.pages.maps.sections import find_sections
+from genremap.pages.maps.map_data import find_sections
 from genremap.review.volume_repository import VolumeEntry, VolumeRepository
 
 ROW_LIMIT = 50

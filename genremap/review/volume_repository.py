@@ -19,7 +19,8 @@ from genremap.labels.store import LabelStore
 from genremap.layout.cutting import restore_stored_pages
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.maps.collection import MapSummary
-from genremap.pages.maps.serialization import encode_map, find_map_files, read_map
+from genremap.pages.maps.encoding import encode_map
+from genremap.pages.maps.serialization import find_map_files, read_map
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.pages.model import Model
 from genremap.sources.loader import Content, Skipped, Source

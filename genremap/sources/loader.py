@@ -9,7 +9,7 @@ from pathlib import Path
 
 from genremap.catalogue.marc import SIDECAR_SUFFIX as MARC_SUFFIX
 from genremap.catalogue.marc import read_sidecar_record
-from genremap.catalogue.normalization import merge_records
+from genremap.catalogue.records import merge_records
 from genremap.core.errors import GenremapError, InputError, prefix_input_errors
 from genremap.core.ids import clean_id
 from genremap.core.volume import Pagination, Record, Volume, normalize_newlines

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from genremap.catalogue.normalization import normalize_genre_tags
+from genremap.catalogue.records import normalize_genre_tags
 from genremap.core.errors import InputError
 from genremap.core.ids import is_hathi_id
 from genremap.core.numerals import parse_year

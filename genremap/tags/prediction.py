@@ -8,7 +8,7 @@ from genremap.batch.run_tables import open_run_tables
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument
 from genremap.catalogue.id_lists import Ids
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata
 from genremap.core.arguments import PathArgument, Paths, normalize_path
 from genremap.core.messages import (
     NoticeCallback,

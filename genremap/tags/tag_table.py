@@ -4,10 +4,14 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from genremap.catalogue.tabular import get_first_cell, get_row_id, has_id_column, parse_row_record
+from genremap.catalogue.records import get_first_cell, get_row_id, has_id_column, parse_row_record
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.volume import Record
-from genremap.io.csv_reader import TableSource, get_source_name, open_lines, parse_table_rows
+from genremap.io.table_reader import (
+    TableSource,
+    get_source_name,
+    open_table,
+)
 from genremap.io.table_writer import unescape_formula
 
 ID_COLUMN = "htid"
@@ -32,11 +36,11 @@ def read_tag_table(source: TableSource) -> list[TagRow]:
             spelling_by_key.setdefault(name.casefold(), name) for name in names if name
         )
 
-    with prefix_input_errors(get_source_name(source)), open_lines(source, _is_header) as lines:
-        if (rows := parse_table_rows(lines, _is_header)) is None:
+    with prefix_input_errors(get_source_name(source)), open_table(source, _is_header) as table:
+        if not table.header:
             raise InputError(f"no header names the columns {ID_COLUMN} and tags")
         tag_rows = []
-        for row in rows:
+        for row in table.iter_rows():
             tags = parse_tags(unescape_formula(get_first_cell(row, _TAG_COLUMNS)))
             if entry := unescape_formula(get_row_id(row)):
                 tag_rows.append(TagRow(entry, tags, parse_row_record(row)))

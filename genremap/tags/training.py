@@ -12,8 +12,8 @@ from genremap.batch.input_selection import InputSelection
 from genremap.batch.summary import RunSummary
 from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.catalogue.id_matching import IdMatcher
-from genremap.catalogue.normalization import get_author_key, merge_records
-from genremap.catalogue.sources import Metadata
+from genremap.catalogue.lookup import Metadata
+from genremap.catalogue.records import get_author_key, merge_records
 from genremap.core.arguments import PathArgument, Paths
 from genremap.core.errors import Failure, GenremapError, ModelError
 from genremap.core.genres import resolve_genre
@@ -26,7 +26,7 @@ from genremap.core.messages import (
 )
 from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
-from genremap.io.csv_reader import TableSource
+from genremap.io.table_reader import TableSource
 from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import TagClassifier, create_splits
 from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag

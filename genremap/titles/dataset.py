@@ -1,24 +1,54 @@
-"""Read labelled titles, and split them into a training set and a dev set."""
+"""Normalize titles, read labelled ones, and split them into a training set and a dev set."""
 
 import hashlib
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from genremap.core.array_types import BoolArray, FloatArray, IntArray
 from genremap.core.errors import InputError, prefix_input_errors
-from genremap.io.csv_reader import Row, TableSource, get_source_name, open_lines, parse_table_rows
-from genremap.titles.normalization import normalize_category, normalize_title
+from genremap.io.table_reader import (
+    TableSource,
+    get_source_name,
+    read_table,
+)
+from genremap.io.table_writer import unescape_formula
 
+MAX_TITLE_CHARACTERS = 1000  # longer titles are truncated
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 type Table = Any  # a path, a DataFrame, a dict of columns, or a list of records or pairs
 
 MAX_CATEGORIES = 1000
 _CATEGORY_COLUMNS = ("category", "genre", "label")
 _HASH_BUCKET_COUNT = 10  # one bucket is the default dev set
+
+
+def normalize_title(title: object) -> str:
+    """Return `title` as one line of NFC text, or "" if it is missing or has no letter or digit."""
+    if not isinstance(title, str):
+        # pandas parses the title "1984" as an int, or as a float in a column with missing values.
+        if not isinstance(title, Real) or not float(title).is_integer():
+            return ""
+        title = f"{float(title):.0f}"
+    text = " ".join(unescape_formula(title)[:MAX_TITLE_CHARACTERS].split())
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+    # Remove a catalogue's statement of responsibility, as in "Emma / by Jane Austen".
+    text = text.partition(" / ")[0].removesuffix(" /")
+    return text if _LETTER_OR_DIGIT.search(text) else ""
+
+
+def normalize_category(category: str) -> str:
+    """Return the key under which two spellings of a category compare equal."""
+    # MARC headings end in a period, as in "Fiction.".
+    return " ".join(unicodedata.normalize("NFKC", category).split()).rstrip(".").casefold()
 
 
 @dataclass(frozen=True)
@@ -92,13 +122,10 @@ def read_labelled_titles(table: Table) -> LabelledTitles:
         return table
     if not isinstance(table, str | os.PathLike):
         table = _convert_to_frame(table)
-    with prefix_input_errors(get_source_name(table)), open_lines(table, _is_header) as lines:
-        rows = parse_table_rows(lines, _is_header)
-        return _parse_rows(None if rows is None else list(rows))
-
-
-def _is_header(names: list[str]) -> bool:
-    return "title" in names and not set(_CATEGORY_COLUMNS).isdisjoint(names)
+    rows = list(read_table(table, ("title", _CATEGORY_COLUMNS)))
+    column = next((name for name in _CATEGORY_COLUMNS if rows and name in rows[0]), "")
+    with prefix_input_errors(get_source_name(table)):
+        return LabelledTitles.from_pairs((row["title"], row[column]) for row in rows)
 
 
 def _convert_to_frame(table: Table) -> TableSource:
@@ -115,15 +142,6 @@ def _convert_to_frame(table: Table) -> TableSource:
         if frame.columns.equals(pd.RangeIndex(2))
         else frame
     )
-
-
-def _parse_rows(rows: list[Row] | None) -> LabelledTitles:
-    if rows is None:
-        raise InputError(
-            "the table needs a column named title, and one named category, genre or label"
-        )
-    column = next((name for name in _CATEGORY_COLUMNS if rows and name in rows[0]), "")
-    return LabelledTitles.from_pairs((row["title"], row[column]) for row in rows)
 
 
 def load_training_and_dev(

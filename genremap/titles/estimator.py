@@ -10,10 +10,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from genremap.core.array_types import FloatArray
-from genremap.titles.dataset import LabelledTitles
+from genremap.titles.dataset import LabelledTitles, normalize_category
 from genremap.titles.distillation import distil
 from genremap.titles.model_loader import ModelSpec, load_model
-from genremap.titles.normalization import normalize_category
 from genremap.titles.prediction import Titles, convert_to_series
 from genremap.titles.training import train
 from genremap.titles.training_config import TrainingConfig

@@ -1,4 +1,4 @@
-"""A trained title model: a scorer, its categories and its calibration temperature."""
+"""A trained title model: its scorers, its categories and its calibration temperature."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from scipy.special import log_softmax, softmax
 
 from genremap.core.array_types import FloatArray, IntArray
 from genremap.io.model_archive import MANIFEST, Members, ModelType, encode_array, encode_manifest
-from genremap.titles.dataset import LabelledTitles
-from genremap.titles.normalization import normalize_title
+from genremap.titles.dataset import LabelledTitles, normalize_title
+from genremap.titles.ngram_scorer import NgramScorer
 
 TRAINING_HASHES_MEMBER = "trained_on.npy"
 TITLE_MODELS = ModelType(
@@ -109,3 +109,34 @@ def calibrate_model(
     return TitleModel(
         scorer, categories, temperature, accuracy, settings, np.unique(training_hashes)
     )
+
+
+@dataclass(frozen=True)
+class EnsembleScorer:
+    """Sums the logits of an encoder and of an n-gram model, which is better on rare names."""
+
+    encoder: Scorer
+    ngram_scorer: NgramScorer
+
+    @property
+    def recipe(self) -> str:
+        return self.encoder.recipe
+
+    def compute_scores(self, titles: Sequence[str]) -> FloatArray:
+        """Return logits of shape (titles, categories)."""
+        return self.encoder.compute_scores(titles) + self.ngram_scorer.compute_scores(titles)
+
+    def to_members(self) -> Members:
+        """Serialize both scorers as model archive members."""
+        return self.encoder.to_members() | self.ngram_scorer.to_members()
+
+
+def add_ngram_scorer(
+    model: TitleModel, training: LabelledTitles, dev: LabelledTitles
+) -> TitleModel:
+    """Return `model` combined with an n-gram model fitted on `training`, recalibrated on `dev`."""
+    targets = training.encode_one_hot(model.categories)
+    ngram_scorer = NgramScorer.fit(training.titles, targets, model.settings["seed"])
+    scorer = EnsembleScorer(model.scorer, ngram_scorer)
+    settings = {**model.settings, "ngrams": True}
+    return calibrate_model(scorer, model.categories, dev, settings, model.training_hashes)

@@ -5,9 +5,14 @@ from pathlib import Path
 
 from genremap.core.errors import MissingExtraError, ModelError
 from genremap.io.model_archive import Manifest, Members, decode_array
-from genremap.titles.ensemble import EnsembleScorer
-from genremap.titles.linear.scorer import NgramScorer
-from genremap.titles.model import TITLE_MODELS, TRAINING_HASHES_MEMBER, Scorer, TitleModel
+from genremap.titles.model import (
+    TITLE_MODELS,
+    TRAINING_HASHES_MEMBER,
+    EnsembleScorer,
+    Scorer,
+    TitleModel,
+)
+from genremap.titles.ngram_scorer import NgramScorer
 
 type ModelSpec = str | Path | TitleModel | None
 

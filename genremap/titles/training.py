@@ -49,9 +49,8 @@ def train(
         output = TITLE_MODELS.check_output(output, table, dev, config.word_vectors)
     training, dev_set = load_training_and_dev(table, dev)
 
-    from genremap.titles.encoders.device import limit_threads
     from genremap.titles.encoders.fine_tuning import fine_tune_encoder
-    from genremap.titles.encoders.pretrained import get_hidden_size
+    from genremap.titles.encoders.pretrained import get_hidden_size, limit_threads
 
     run_key = repr(
         (training, dev_set, config, _get_modification_times(config.encoder, config.word_vectors))

@@ -71,7 +71,7 @@ def test_metadata_forms(tmp_path):
     table = write_file(tmp_path / "m.csv", "id,title,genre\nmdp.1,T,Fiction\n")
     frame, expected = pd.read_csv(table), Record("T", "", 0, frozenset({"Fiction"}))
     fields = {"Title": "T", "genre": ["fiction"]}
-    for metadata in (table, [str(table)], frame, frame.iloc[0], fields, expected):
+    for metadata in (table, [str(table)], frame, fields):
         assert genremap.extract(["A page"], metadata=metadata, id="mdp.1").record == expected
     with pytest.warns(InputWarning, match="0 of 1 volume matched") as caught:
         genremap.extract(["A page"], metadata=frame)

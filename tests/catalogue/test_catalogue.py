@@ -14,11 +14,11 @@ from factories.volumes import write_file, write_json
 from genremap.catalogue.id_lists import normalize_ids, read_id_list
 from genremap.catalogue.id_matching import match_ids
 from genremap.catalogue.lookup import look_up_records, match_catalogues
-from genremap.core.errors import Failure, InputError
+from genremap.core.errors import Failure, GenremapError, InputError
 from genremap.core.messages import InputWarning
 from genremap.core.numerals import infer_year, parse_year
 from genremap.core.volume import Record
-from genremap.io.csv_reader import read_table
+from genremap.io.table_reader import read_table
 
 ARK, CLEAN_ARK = "loc.ark:/13960/t1", "loc.ark+=13960=t1"
 
@@ -360,13 +360,11 @@ def test_spreadsheet_formats_and_data_frames(tmp_path, form):
 @pytest.mark.parametrize(
     "metadata",
     [
-        {"a": {"year": 1850}, "b": Record(inferred_date=1860)},
-        {"id": ["a", "b"], "year": [1850, 1860]},
+        {"a": {"year": 1850}, "b": {"year": 1860}},
         pd.DataFrame({"year": [1850, 1860]}, index=["a", "b"]),
-        pd.Series({"a": 1850, "b": 1860}, name="Year"),
-        [{"year": 1860}, pd.Series({"id": "a", "year": 1850})],
+        [{"year": 1860}, [{"id": "a", "year": 1850}]],
     ],
-    ids=["by-id", "columns", "index", "series", "shared-then-row"],
+    ids=["by-id", "index", "shared-then-rows"],
 )
 def test_metadata_as_python_objects(metadata):
     records = look_up_records(metadata, ["a", "b"])
@@ -374,6 +372,26 @@ def test_metadata_as_python_objects(metadata):
         "a": 1850,
         "b": 1860,
     }
+
+
+@pytest.mark.parametrize(
+    "metadata", [{"id": ["a", "b"], "year": [1850, 1860]}, pd.Series({"a": 1850}), Record()]
+)
+def test_other_python_objects_are_refused_as_metadata(metadata):
+    with pytest.raises(GenremapError, match="a DataFrame"):
+        look_up_records(metadata, ["a"])
+
+
+def test_typed_cells_are_read_as_their_text(tmp_path):
+    long_title = "word " * 30_000  # above the csv module's cell size limit
+    columns = {"id": [b"a", b"b"], "title": ["Brontë".encode(), long_title.encode()]}
+    frame = pd.DataFrame(columns | {"author": [{"name": "Bell"}, None]})
+    frame.to_parquet(path := tmp_path / "catalogue.parquet")
+    for source in (frame, path):
+        assert list(read_table(source, ("id",))) == [
+            {"id": "a", "title": "Brontë", "author": "Bell"},
+            {"id": "b", "title": long_title.strip(), "author": ""},
+        ]
 
 
 def test_report_names_columns_unmatched_rows_and_conflicts(tmp_path):

@@ -15,7 +15,7 @@ import genremap
 from genremap.core.errors import Failure, GenremapError, OutputError
 from genremap.core.volume import Record, compute_fingerprint
 from genremap.corpus.output_directory import create_directory_atomically
-from genremap.corpus.selection.years import parse_years
+from genremap.corpus.selection.filtering import parse_years
 from genremap.extraction.term_counts import count_terms
 
 PAGES = ["TITLE", "Once upon a time.", "They met.", "A verse", "They parted.", "INDEX"]

@@ -8,7 +8,7 @@ import pytest
 from factories.paths import STORED_DIRECTORY
 
 import genremap
-from genremap.corpus.tables import read_corpus_table
+from genremap.corpus.reader import read_corpus_table
 
 FINGERPRINT = "1fa1d0022f492c0fb851434e7946435e"
 POETRY_PAGES = {"corpus_format_1": [11, 12, 13, 14, 15], "corpus_format_2": [6, 11, 12, 13, 14, 15]}

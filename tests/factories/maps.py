@@ -8,7 +8,7 @@ import numpy as np
 from genremap.core.genres import BROAD_OF, GENRES
 from genremap.core.volume import Record
 from genremap.pages.confidence import Confidence
-from genremap.pages.maps.serialization import encode_map
+from genremap.pages.maps.encoding import encode_map
 from genremap.pages.maps.volume_map import VolumeMap
 
 NOVEL = ["front", "fic", "fic", "poe", "fic", "back"]

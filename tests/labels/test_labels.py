@@ -1,9 +1,11 @@
 import gzip
 
 import pytest
+from factories.volumes import write_zip
 
 from genremap.core.errors import InputError
 from genremap.core.genres import FINE_CODES
+from genremap.labels.discovery import find_labelled_sources
 from genremap.labels.parser import find_label_files, read_labels
 
 
@@ -44,3 +46,37 @@ def test_bad_labels_are_refused_with_the_cause(tmp_path, text, cause):
     (path := tmp_path / "a.map").write_text(text)
     with pytest.raises(InputError, match=f"a.map: .*{cause}"):
         read_labels(path)
+
+
+def find_labels(directory, rows, volume_ids=("0042",)):
+    for volume_id in volume_ids:
+        (directory / f"{volume_id}.txt").write_text("A page.\fAnother page.")
+    (directory / "labels.tsv").write_text("\n".join(["htid\tgenre\tfold", *rows]))
+    return find_labelled_sources([directory], include_unlisted_tei=False)
+
+
+@pytest.mark.parametrize("entry", ["0042", "42", "42.0", "0042.zip", "books/0042.txt"])
+def test_a_label_table_matches_ids_as_a_catalogue_does(tmp_path, entry):
+    ((label, source),) = find_labels(tmp_path, [f"{entry}\tNon-fiction\t1"])
+    assert (label.id, label.genre, source.id) == ("0042", "non", "0042")
+
+
+def test_an_inexact_row_is_merged_with_the_map_file_of_its_volume(tmp_path):
+    (map_file := tmp_path / "0042.map").write_text("0 fic\n1 fic\n")
+    ((label, _),) = find_labels(tmp_path, ["42\tfic\ta", "0042.zip\tfic\ta"])
+    assert (label.path, label.fold) == (map_file, "a")
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected_message"),
+    [
+        (["EMMA\tfic", "emma.zip\tpoe"], "two rows for emma that differ in genre"),
+        (["42\tfic"], "ambiguous: it matches 0042 and 042"),
+        (["ivanhoe\tfic"], "labels ivanhoe, but the id is not among the inputs"),
+    ],
+)
+def test_conflicting_ambiguous_and_unmatched_rows_are_refused(tmp_path, rows, expected_message):
+    for name, volume_id in (("a", "0042"), ("b", "042")):
+        write_zip(tmp_path / name / f"{volume_id}.zip", {"00000001.txt": "A page."})
+    with pytest.raises(InputError, match=expected_message):
+        find_labels(tmp_path, rows, ["emma"])

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from genremap.metrics import precision_bound
 from genremap.metrics.precision_bound import estimate_collection_curves
 from genremap.metrics.precision_recall import (
     THRESHOLDS,
@@ -55,11 +54,46 @@ def test_a_small_collection_is_assumed_to_come_from_a_library():
     assert small.precision[0] < 0.9 < 0.99 < large.precision[0]
 
 
-def test_an_error_free_sample_gives_the_clopper_pearson_bound(monkeypatch):
-    monkeypatch.setattr(precision_bound, "_DESIGN_EFFECT", 1)
-    monkeypatch.setattr(precision_bound, "_LOWER_QUANTILE", 0.025)
+def test_an_error_free_sample_promises_less_than_the_clopper_pearson_bound():
     curves = estimate_fiction_curves(47_500, 52_500)
-    assert curves.precision_lower_bound[61] == pytest.approx(0.025 ** (1 / 100), abs=0.01)
+    assert curves.precision[61] == pytest.approx(1)
+    assert 0.75 < curves.precision_lower_bound[61] < 0.025 ** (1 / 100)
+
+
+def simulate_volumes(rng, volume_count, fiction_fraction, cluster_size):
+    """Return confidences and word confusions. The volumes of a cluster are mapped alike."""
+    cluster_count = volume_count // cluster_size
+    is_fiction = rng.random(cluster_count) < fiction_fraction
+    is_mistaken = rng.random(cluster_count) < np.where(is_fiction, 0.05, 0.03)
+    confidence = np.where(is_fiction, rng.beta(8, 1, cluster_count), rng.beta(2, 2, cluster_count))
+    true_genres, predicted_genres, confidence = (
+        np.repeat(values, cluster_size)
+        for values in (is_fiction.astype(int), (is_fiction ^ is_mistaken).astype(int), confidence)
+    )
+    words = np.zeros((volume_count, 5, 5))
+    words[range(volume_count), true_genres, predicted_genres] = rng.lognormal(11, 0.7, volume_count)
+    return np.where(predicted_genres == FICTION, confidence, np.nan), words
+
+
+@pytest.mark.parametrize(("collection_size", "fiction_fraction"), [(200, 0.2), (2000, 0.15)])
+def test_the_bound_has_95_percent_coverage_in_clustered_collections(
+    collection_size, fiction_fraction
+):
+    rng, is_covered, lower_bounds = np.random.default_rng(0), [], []
+    for _ in range(100):
+        confidence, words = simulate_volumes(rng, 400, 0.3, cluster_size=4)
+        true_confidence, true_words = simulate_volumes(rng, collection_size, fiction_fraction, 4)
+        curves = estimate_collection_curves(
+            confidence, words, np.ones(400), FICTION, true_words.sum(axis=1)
+        )
+        true_precision, _ = compute_precision_recall(
+            true_confidence, GenreWordCounts.from_confusions(true_words, FICTION)
+        )
+        # `--precision` chooses the threshold from the bound, so every threshold must be covered.
+        is_covered.append((true_precision >= curves.precision_lower_bound).all())
+        lower_bounds.append(curves.precision_lower_bound.max())
+    assert np.mean(is_covered) >= 0.95
+    assert np.median(lower_bounds) > 0.5  # A bound of 0 would also be covered.
 
 
 def test_the_bound_tightens_with_more_training_volumes_and_a_larger_collection():

@@ -12,8 +12,7 @@ import genremap
 from genremap.core.errors import OutputError
 from genremap.metrics.accuracy import Accuracy
 from genremap.pages.maps.collection import read_collection
-from genremap.pages.maps.palette import COLORS
-from genremap.pages.maps.rendering import render_terminal_strip
+from genremap.pages.maps.rendering import COLORS, render_terminal_strip
 from genremap.report import writer
 from genremap.training.evaluation.cross_validation import CrossValidation
 

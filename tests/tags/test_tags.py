@@ -15,7 +15,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import genremap
 from genremap import tags
-from genremap.catalogue.normalization import get_author_key
+from genremap.catalogue.records import get_author_key
 from genremap.core.errors import InputError, ModelError
 from genremap.tags.classifier import create_splits
 from genremap.tags.evaluation import predict_out_of_fold, score_tag

@@ -17,10 +17,9 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
 from genremap.titles.encoders import masked_lm, training_loop  # noqa: E402
-from genremap.titles.encoders.batching import Batch  # noqa: E402
-from genremap.titles.encoders.contrastive_loss import compute_contrastive_loss  # noqa: E402
-from genremap.titles.encoders.sam import compute_sam_gradient  # noqa: E402
-from genremap.titles.encoders.word_vectors import read_word_vectors  # noqa: E402
+from genremap.titles.encoders.fine_tuning import compute_contrastive_loss  # noqa: E402
+from genremap.titles.encoders.inputs import Batch, read_word_vectors  # noqa: E402
+from genremap.titles.encoders.training_loop import compute_sam_gradient  # noqa: E402
 
 TRAINING, DEV = create_labelled_rows(TRAINING_TEMPLATES), create_labelled_rows(DEV_TEMPLATES)
 FAST_SETTINGS = {"epochs": 12, "batch_size": 15, "learning_rate": 0.003, "jobs": 1}

@@ -1,11 +1,13 @@
 import gzip
 import inspect
+import json
 import subprocess
 import sys
 from importlib.resources import files
 
 import numpy as np
 import pandas as pd
+import pymarc
 import pytest
 from factories.paths import STORED_DIRECTORY
 from factories.titles import (
@@ -21,9 +23,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 from genremap import GenremapError, titles
+from genremap.core.messages import InputWarning
 from genremap.titles.dataset import load_training_and_dev, read_labelled_titles
 from genremap.titles.evaluation import compute_metrics
-from genremap.titles.linear.adagrad import fit_linear_weights
+from genremap.titles.ngram_scorer import fit_linear_weights
 
 COOKERY, COMPUTERS = "Cookbooks, Food & Wine", "Computers & Technology"
 RECIPES, PYTHON = "Soups and Stews: 100 Easy Recipes", "Programming Linux Servers in Python"
@@ -155,17 +158,21 @@ def test_no_cell_becomes_a_formula(predict):
 @pytest.mark.parametrize(
     ("content", "expected_message"),
     [
+        (b"<TEI><title>Emma</title></TEI>", "contains no MARC records"),
+        (b'["mdp.1", "mdp.2"]', "no record has a title"),
         (b"name\nEmma\n", "no column is named title"),
         (b"", "no column is named title"),
         (b"id,title\n" + b"1,a\n" * 5000 + b"2,Salt, Fat\n", "line 5002 has more cells"),
     ],
-    ids=["unnamed", "empty", "late"],
+    ids=["not-marc", "no-titles", "unnamed", "empty", "late"],
 )
 def test_invalid_table_leaves_earlier_output_unchanged(run, tmp_path, content, expected_message):
-    (table := tmp_path / "in.csv").write_bytes(content)
-    (output := tmp_path / "out.csv").write_text(earlier_output := "title,genre,probability\n")
+    table, output = write_table(tmp_path / "in.csv", [(RECIPES, "Law")]), tmp_path / "out.csv"
+    titles.predict_file(table, output)
+    earlier_output, earlier_paths = output.read_bytes(), sorted(tmp_path.iterdir())
+    table.write_bytes(content)
     assert expected_message in run("titles", "predict", table, "-o", output, status=2).output
-    assert output.read_text() == earlier_output and len(list(tmp_path.iterdir())) == 2
+    assert (output.read_bytes(), sorted(tmp_path.iterdir())) == (earlier_output, earlier_paths)
 
 
 @pytest.mark.parametrize(
@@ -196,10 +203,51 @@ def test_default_model_is_named_on_stderr(run, tmp_path):
     assert "add --model library" not in run(*command, "--model", "bookseller").stderr
 
 
-def test_table_name_is_not_classified_as_a_title(run):
-    assert "-o OUT.csv" in run("titles", "predict", "books.csv", status=2).output
-    with pytest.raises(GenremapError, match="use predict_file"):
-        titles.predict("books.csv")
+@pytest.mark.parametrize("name", ["books.csv", "records.xml", "a.mrc", "emma.zip", "exports", "."])
+def test_a_path_is_not_classified_as_a_title(run, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "exports").write_text("title\nEmma\n")
+    assert "-o OUT.csv" in run("titles", "predict", "Emma", name, status=2).output
+    for argument in (name, [name], tmp_path / name):
+        with pytest.raises(GenremapError, match="use predict_file"):
+            titles.predict(argument)
+    assert titles.predict([name, "Either/Or"]).title.tolist() == [name, "Either/Or"]
+
+
+def build_marc_record(control_number, title):
+    record = pymarc.Record(force_utf8=True)
+    record.add_field(
+        pymarc.Field("001", data=control_number),
+        pymarc.Field("008", data="901025s1882"),
+        pymarc.Field("100", subfields=[pymarc.Subfield("a", "Brontë, Anne,")]),
+        pymarc.Field("245", subfields=[pymarc.Subfield("a", f"{title} /")]),
+    )
+    return record
+
+
+@pytest.mark.parametrize("form", ["marcxml", "marc", "marc-in-json", "json-lines"])
+def test_a_catalogue_gives_a_row_for_each_record(predict, form):
+    cells = [["01", RECIPES, "Brontë, Anne", "1882"], ["02", PYTHON, "Brontë, Anne", "1882"]]
+    columns = ["id", "title", "author", "year"]
+    records = [build_marc_record(*row[:2]) for row in cells]
+    content = {
+        "marcxml": b"<collection>%s</collection>" % b"".join(map(pymarc.record_to_xml, records)),
+        "marc": b"".join(record.as_marc() for record in records),
+        "marc-in-json": json.dumps([record.as_dict() for record in records]).encode(),
+        "json-lines": pd.DataFrame(cells, columns=columns)
+        .to_json(orient="records", lines=True)
+        .encode(),
+    }[form]
+    header, *rows = predict(content)
+    assert header == columns + ADDED_COLUMNS
+    assert [row[:5] for row in rows] == [[*cells[0], COOKERY], [*cells[1], COMPUTERS]]
+
+
+def test_an_invalid_record_is_reported_and_the_others_are_read(tmp_path):
+    content = build_marc_record("01", RECIPES).as_marc()
+    (catalogue := tmp_path / "records.mrc").write_bytes(content + content[:40])
+    with pytest.warns(InputWarning, match="record 2 is not valid MARC"):
+        assert titles.predict_file(catalogue, tmp_path / "out.csv") == 1
 
 
 def test_output_format_follows_the_extension(run, tmp_path):
@@ -244,7 +292,7 @@ def test_predict_rejects_values_that_are_not_titles():
         titles.predict([(RECIPES, COOKERY)])
     with pytest.raises(GenremapError, match="no column named title"):
         titles.predict(pd.DataFrame({"id": [1], "name": [RECIPES]}))
-    with pytest.raises(GenremapError, match="neither a model file nor one of library"):
+    with pytest.raises(GenremapError, match="not a model file, nor one of library"):
         titles.predict(RECIPES, "libary")
 
 

@@ -14,7 +14,7 @@ from genremap.catalogue.id_matching import get_match_key
 from genremap.core.errors import InputError
 from genremap.core.genres import BIOGRAPHY, BROAD_GENRES, BROAD_OF, parse_genre_name
 from genremap.core.ids import clean_id, is_hathi_id, unclean_id
-from genremap.io.csv_reader import Row, read_table
+from genremap.io.table_reader import Row, read_table
 from genremap.io.table_writer import unescape_formula
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from genremap.core.genres import BROAD_OF, CORPUS_GENRES, GENRE_OF, GENRES
 from genremap.labels.store import Labels, LabelStore
 from genremap.pages.confidence import Confidence
 from genremap.pages.maps.collection import Collection, MapSummary
+from genremap.pages.maps.encoding import encode_map
 from genremap.pages.maps.loader import MapSource, StoredMap, stream_maps
-from genremap.pages.maps.serialization import encode_map
 from genremap.pages.maps.volume_map import VolumeMap
 
-# A model's confidence is at most 0.99, so this value also identifies labeled pages.
+# A model's confidence is at most 0.99, so this value also identifies labelled pages.
 CONFIRMED = Confidence(1.0, 1.0, 0.0)
 
 
@@ -23,10 +23,10 @@ def apply_labels(
 ) -> dict[str, StoredMap]:
     """Update `collection` in place. Return the corrected maps by the paths of their originals."""
     store, corrected_maps = LabelStore(labels_directory), {}
-    labeled_ids = store.list_volume_ids() & collection.volumes.keys()
-    if not labeled_ids:
+    labelled_ids = store.list_volume_ids() & collection.volumes.keys()
+    if not labelled_ids:
         raise InputError(f"{labels_directory} has no labels for any of these maps")
-    summaries = [collection.volumes[volume_id] for volume_id in labeled_ids]
+    summaries = [collection.volumes[volume_id] for volume_id in labelled_ids]
     pending_paths = {summary.path for summary in summaries if not summary.out_of_scope}
     for stored in stream_maps(maps, lambda path: str(path) in pending_paths):
         # `read_collection` has already reported unreadable maps.
@@ -48,7 +48,7 @@ def apply_labels(
 
 
 def _override_genres(volume_map: VolumeMap, labels: Labels) -> VolumeMap:
-    """Apply `labels`. A genre keeps the model's confidence if any of its pages is unlabeled."""
+    """Apply `labels`. A genre keeps the model's confidence if any of its pages is unlabelled."""
     genres = [
         GENRE_OF[label or genre] for label, genre in zip(labels, volume_map.genres, strict=True)
     ]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from genremap.core.arguments import normalize_path
 from genremap.core.errors import Failure, GenremapError, InputError
 from genremap.io.compression import iter_tar_files, open_decompressed
-from genremap.pages.maps.serialization import decode_map, encode_map, find_map_files
+from genremap.pages.maps.encoding import encode_map
+from genremap.pages.maps.serialization import decode_map, find_map_files
 from genremap.pages.maps.volume_map import VolumeMap
 
 _ARCHIVE_SUFFIXES = (".tar.gz", ".tgz", ".tar")

@@ -1,13 +1,37 @@
 """The fields of a genre map, and the values derived from them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
 
 from genremap.core.array_types import FloatArray
-from genremap.core.genres import CODES_BY_GENRE, GENRES, resolve_genre
+from genremap.core.genres import CODES_BY_GENRE, GENRE_BY_CODE, GENRES, resolve_genre
 from genremap.core.volume import Pagination, Record
 from genremap.pages.confidence import Confidence
-from genremap.pages.maps.sections import Section, find_sections
+
+
+class Section(NamedTuple):
+    """A run of pages. `first` and `last` are inclusive page indices."""
+
+    first: int
+    last: int
+    genre: str
+
+    def __str__(self) -> str:
+        pages = f"{self.first}-{self.last}" if self.last > self.first else str(self.first)
+        return f"{pages} {GENRE_BY_CODE[self.genre]}"
+
+
+def find_sections(genres: Iterable[str]) -> list[Section]:
+    """Return the maximal runs of equal values in `genres`."""
+    sections, first = [], 0
+    for genre, run in groupby(genres):
+        length = len(list(run))
+        sections.append(Section(first, first + length - 1, genre))
+        first += length
+    return sections
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,4 +1,4 @@
-"""Render a volume's page genres as a colored strip, for a terminal or as HTML."""
+"""The color of each genre, and a volume's page genres as a strip for a terminal or HTML."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,12 +6,29 @@ from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 from genremap.core.genres import GENRE_BY_CODE
-from genremap.pages.maps.map_data import MapData
-from genremap.pages.maps.palette import COLORS
-from genremap.pages.maps.sections import find_sections
+from genremap.pages.maps.map_data import MapData, find_sections
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+# The five hues are from Okabe and Ito's color-blind-safe palette. Paratext uses grays.
+COLORS = {
+    "non": "#0072b2",
+    "bio": "#56b4e9",
+    "fic": "#e69f00",
+    "poe": "#009e73",
+    "dra": "#cc79a7",
+    "front": "#d9d9d9",
+    "back": "#a6a6a6",
+    "ads": "#595959",
+}
+BROAD_COLORS = {
+    "nonfiction": COLORS["non"],
+    "fiction": COLORS["fic"],
+    "poetry": COLORS["poe"],
+    "drama": COLORS["dra"],
+    "paratext": COLORS["back"],
+}
 
 
 def render_terminal_strip(volume_map: MapData, width: int) -> Text:

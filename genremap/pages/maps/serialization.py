@@ -22,7 +22,6 @@ from genremap.pages.maps.encoding import (
     RECORD_ATTRIBUTE_BY_KEY,
     get_confidence_keys,
 )
-from genremap.pages.maps.encoding import encode_map as encode_map
 from genremap.pages.maps.volume_map import VolumeMap
 
 # A directory that contains both of these files is a corpus that genremap wrote.

@@ -11,19 +11,18 @@ from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback
 from genremap.titles.dataset import LabelledTitles, hash_titles
-from genremap.titles.encoders.contrastive_loss import compute_contrastive_loss
-from genremap.titles.encoders.device import DEVICE, create_autocast_context
+from genremap.titles.encoders.inputs import read_word_vectors
 from genremap.titles.encoders.masked_lm import pretrain_encoder
 from genremap.titles.encoders.pretrained import (
+    DEVICE,
+    create_autocast_context,
     extract_backend_tokenizer,
     load_encoder,
     load_tokenizer,
 )
 from genremap.titles.encoders.scorer import EncoderScorer
 from genremap.titles.encoders.training_loop import run_training_loop
-from genremap.titles.encoders.word_vectors import read_word_vectors
-from genremap.titles.ensemble import add_ngram_scorer
-from genremap.titles.model import TitleModel, calibrate_model
+from genremap.titles.model import TitleModel, add_ngram_scorer, calibrate_model
 from genremap.titles.training_config import TrainingConfig
 
 # The classification head is randomly initialized, so its learning rate exceeds the encoder's.
@@ -113,3 +112,21 @@ def _get_trainable_module(encoder: Any, layer_count: int | None) -> Any:
     raise ModelError(
         f"tuned_layers={layer_count} is unsupported: the encoder's layers share weights"
     )
+
+
+def compute_contrastive_loss(embeddings: Tensor, labels: Tensor, temperature: float) -> Tensor:
+    """Return the supervised contrastive loss of Khosla and others (2020).
+
+    It is averaged over the titles that share their label with another in the batch.
+    """
+    normalized = torch.nn.functional.normalize(embeddings, dim=1)
+    diagonal_mask = torch.eye(len(normalized), dtype=torch.bool, device=normalized.device)
+    similarities = (normalized @ normalized.T / temperature).masked_fill(
+        diagonal_mask, torch.finfo(normalized.dtype).min
+    )
+    positive_mask = (labels[:, None] == labels) & ~diagonal_mask
+    positive_counts = positive_mask.sum(1)
+    losses = -similarities.log_softmax(1).masked_fill(~positive_mask, 0).sum(
+        1
+    ) / positive_counts.clamp(min=1)
+    return losses.sum() / positive_counts.count_nonzero().clamp(min=1)

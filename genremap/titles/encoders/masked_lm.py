@@ -9,9 +9,10 @@ from torch import Tensor
 from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback
-from genremap.titles.encoders.batching import Batch, TokenizedTitles
-from genremap.titles.encoders.device import DEVICE, create_autocast_context
+from genremap.titles.encoders.inputs import Batch, TokenizedTitles
 from genremap.titles.encoders.pretrained import (
+    DEVICE,
+    create_autocast_context,
     extract_backend_tokenizer,
     load_encoder,
     load_tokenizer,

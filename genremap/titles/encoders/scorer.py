@@ -13,9 +13,8 @@ from torch import Tensor, nn
 
 from genremap.core.array_types import FloatArray
 from genremap.io.model_archive import Members, decode_array, encode_array
-from genremap.titles.encoders.batching import Batch, TokenizedTitles
-from genremap.titles.encoders.device import ATTENTION, DEVICE, create_autocast_context
-from genremap.titles.encoders.word_vectors import WordVectors
+from genremap.titles.encoders.inputs import Batch, TokenizedTitles, WordVectors
+from genremap.titles.encoders.pretrained import ATTENTION, DEVICE, create_autocast_context
 
 _BATCH_SIZE = 128 if DEVICE.type == "cpu" else 1024
 

@@ -3,7 +3,7 @@
 import io
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,8 +16,7 @@ from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback
 from genremap.io.outputs import write_bytes_atomically
-from genremap.titles.encoders.batching import TokenizedTitles
-from genremap.titles.encoders.sam import compute_sam_gradient
+from genremap.titles.encoders.inputs import TokenizedTitles
 from genremap.titles.training_config import TrainingConfig
 
 SECONDS_BETWEEN_CHECKPOINTS = 300.0
@@ -87,3 +86,26 @@ def run_training_loop(
             last_save_time = time.monotonic()
         progress(step + 1, len(batches))
     checkpoint.unlink(missing_ok=True)
+
+
+def compute_sam_gradient(
+    parameters: Iterable[Tensor], backward: Callable[[], object], radius: float
+) -> None:
+    """Set each `grad` to the gradient at distance `radius` along the ascent direction.
+
+    This is sharpness-aware minimisation (Foret and others, 2020). `backward` is called twice, and
+    the parameters' values are restored.
+    """
+    backward()
+    gradients = [
+        (parameter, parameter.grad) for parameter in parameters if parameter.grad is not None
+    ]
+    original_values = [parameter.detach().clone() for parameter, _ in gradients]
+    norm = torch.nn.utils.get_total_norm([gradient for _, gradient in gradients])
+    scale = radius / max(float(norm), 1e-12)
+    for parameter, gradient in gradients:
+        parameter.detach().add_(gradient, alpha=scale)
+        parameter.grad = None
+    backward()
+    for (parameter, _), original in zip(gradients, original_values, strict=True):
+        parameter.detach().copy_(original)

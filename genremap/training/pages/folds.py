@@ -10,7 +10,7 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError
 from genremap.core.ids import clean_id
-from genremap.io.csv_reader import read_table
+from genremap.io.table_reader import read_table
 from genremap.labels.discovery import normalize_fold_name
 from genremap.training.pages.dataset import LabelledVolume
 

@@ -1,6 +1,8 @@
-"""Tokenize titles and batch them by length, which minimizes padding."""
+"""An encoder's inputs: tokenized titles in batches of similar length, and static word vectors."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +10,13 @@ import torch
 from tokenizers import Encoding, Tokenizer
 from torch import Tensor
 
-from genremap.core.array_types import IntArray
-from genremap.titles.encoders.device import DEVICE
+from genremap.core.array_types import FloatArray, IntArray
+from genremap.core.errors import InputError, prefix_input_errors
+from genremap.io.table_reader import open_lines
+from genremap.titles.encoders.pretrained import DEVICE
 
 _BATCHES_PER_BUCKET = 50
+_MAX_WORDS = 400_000  # GloVe files are sorted by descending frequency
 
 
 class Batch(NamedTuple):
@@ -76,3 +81,42 @@ class TokenizedTitles:
 def _get_word_vector_rows(title: str, encoding: Encoding, word_rows: dict[str, int]) -> list[int]:
     spans = [None if word is None else encoding.word_to_chars(word) for word in encoding.word_ids]
     return [word_rows.get(title[slice(*span)].strip().lower(), 0) if span else 0 for span in spans]
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """A matrix of word vectors and its vocabulary."""
+
+    rows: dict[str, int]  # by lower-cased word; row 0 is zeros, for a word that has no vector
+    vectors: FloatArray
+
+
+def read_word_vectors(path: Path) -> WordVectors:
+    """Read at most `_MAX_WORDS` vectors in GloVe's text format, lowercasing the words."""
+    vector_by_word: dict[str, FloatArray] = {}
+    dimension = 0
+    with prefix_input_errors(path), open_lines(path) as lines:
+        for line_number, line in enumerate(lines, 1):
+            fields = line.rstrip().replace("\t", " ").split(" ")
+            # word2vec's text format starts with a line of two counts.
+            if fields == [""] or (
+                not dimension and len(fields) == 2 and "".join(fields).isdecimal()
+            ):
+                continue
+            dimension = dimension or len(fields) - 1
+            try:
+                vector = np.array(fields[-dimension:], np.float16)
+                if not 0 < dimension < len(fields) or not np.isfinite(vector).all():
+                    raise ValueError
+            except ValueError:
+                raise InputError(
+                    f"line {line_number} is not a word and {dimension or 'its'} numbers"
+                ) from None
+            # A few GloVe words contain spaces.
+            vector_by_word.setdefault(" ".join(fields[:-dimension]).lower(), vector)
+            if len(vector_by_word) == _MAX_WORDS:
+                break
+        if not vector_by_word:
+            raise InputError("the file contains no word vectors")
+    rows = {word: row for row, word in enumerate(vector_by_word, 1)}
+    return WordVectors(rows, np.stack([np.zeros(dimension, np.float16), *vector_by_word.values()]))

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice, tee
-from typing import IO, TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from genremap.core.arguments import PathArgument, normalize_path
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.io.compression import open_decompressed, read_head
 from genremap.io.limits import MAX_MARKUP_BYTES, check_markup_bytes
-from genremap.io.spreadsheet_reader import is_binary_table, iter_frame_lines, iter_sheets
+from genremap.io.spreadsheet_reader import is_binary_table, iter_frame_rows, iter_sheets
 from genremap.io.text_decoding import open_text_stream
 
 if TYPE_CHECKING:
@@ -29,25 +30,79 @@ _OPEN_CELL = re.compile(r'"(?:[^"]|"")*+')
 _QUOTED_CELL = re.compile(_OPEN_CELL.pattern + '" *')
 
 
-class Header(NamedTuple):
-    """The header row of a table."""
+class Table(NamedTuple):
+    """A table whose rows can be iterated once.
 
-    cells: list[str]  # as written
-    delimiter: str
-    line_number: int  # counted from 1
+    If no header was found, `header` is empty and each line of text is a row of one cell.
+    """
+
+    header: list[str]  # as written
+    cell_rows: Iterator[list[str]]  # as written, and padded to the width of the header
+    delimiter: str = ""  # empty unless the source is delimited text
+
+    @property
+    def column_names(self) -> list[str]:
+        """The normalized names of the columns."""
+        return list(map(normalize_column_name, self.header))
+
+    def iter_rows(self) -> Iterator[Row]:
+        """Yield the non-empty rows. Of several columns with one name, the first is used."""
+        names = self.column_names
+        indices = {name: names.index(name) for name in names}
+        for cells in self.cell_rows:
+            row = {name: cells[index].strip() for name, index in indices.items()}
+            if any(row.values()):
+                yield row
 
 
-def read_table(source: TableSource, required: tuple[str, ...]) -> Iterator[Row]:
-    """Yield the rows below the first line that has all of the `required` column names."""
-    is_header = set(required).issubset
-    with prefix_input_errors(get_source_name(source)), open_lines(source, is_header) as lines:
-        rows = parse_table_rows(lines, is_header)
-        if rows is None:
+def read_table(source: TableSource, required: tuple[str | tuple[str, ...], ...]) -> Iterator[Row]:
+    """Yield the rows below the first line that names all of the `required` columns.
+
+    A column that has several accepted names is given as a tuple of them.
+    """
+    choices = [[column] if isinstance(column, str) else column for column in required]
+
+    def is_header(names: list[str]) -> bool:
+        return not any(map(set(names).isdisjoint, choices))
+
+    with prefix_input_errors(get_source_name(source)), open_table(source, is_header) as table:
+        if not table.header:
             raise InputError(
                 f"no header in the first {MAX_HEADER_LINE} lines names the columns "
-                f"{', '.join(required)}"
+                + ", ".join(map(" or ".join, choices))
             )
-        yield from rows
+        yield from table.iter_rows()
+
+
+@contextmanager
+def open_table(source: TableSource, is_header: HeaderPredicate) -> Iterator[Table]:
+    """Open `source` and find its header. The message of an InputError does not name `source`.
+
+    From a workbook, the first sheet that has a header is read, or else the first sheet.
+    """
+    if is_data_frame(source):
+        yield parse_table(iter_frame_rows(source), is_header)
+    elif is_binary_table(head := read_head(path := normalize_path(source), 8)):
+        tables = (parse_table(sheet, is_header) for sheet in iter_sheets(path, head))
+        first_table = next(tables, Table([], iter(())))
+        yield next((table for table in chain([first_table], tables) if table.header), first_table)
+    else:
+        with open_lines(path) as lines:
+            yield parse_table(lines, is_header)
+
+
+def parse_table(lines: Iterator[Any], is_header: HeaderPredicate) -> Table:
+    """Consume `lines` up to the header. They are all delimited text, or all lists of cells."""
+    top_lines = []
+    for line in islice(lines, MAX_HEADER_LINE):
+        top_lines.append(line)
+        for cells, delimiter in _split_line(line) if isinstance(line, str) else [(line, "")]:
+            if is_header(list(map(normalize_column_name, cells))):
+                if delimiter:
+                    lines = _split_rows(lines, len(cells), delimiter, len(top_lines))
+                return Table(cells, lines, delimiter)
+    rows = ([line] if isinstance(line, str) else line for line in chain(top_lines, lines))
+    return Table([], rows)
 
 
 def is_data_frame(value: object) -> bool:
@@ -61,21 +116,8 @@ def get_source_name(source: TableSource) -> str:
 
 
 @contextmanager
-def open_lines(
-    source: TableSource, is_header: HeaderPredicate | None = None
-) -> Iterator[Iterator[str]]:
-    """Yield the decoded lines of a text file, or any other table as lines of CSV.
-
-    From a workbook, the first sheet in which `is_header` finds a header is read, or else the
-    first sheet.
-    """
-    if is_data_frame(source):
-        yield iter_frame_lines(source)
-        return
-    path = normalize_path(source)
-    if is_binary_table(head := read_head(path, 8)):
-        yield _select_sheet(iter_sheets(path, head), is_header)
-        return
+def open_lines(path: Path) -> Iterator[Iterator[str]]:
+    """Yield the decoded lines of a text file, which may be compressed."""
     with open_decompressed(path) as stream, open_text_stream(stream) as text:
         yield _iter_lines(text)
 
@@ -83,40 +125,6 @@ def open_lines(
 def normalize_column_name(cell: str) -> str:
     """Return `cell` in lower case, with underscores in place of spaces and hyphens."""
     return "_".join(cell.strip('" \ufeff').lower().replace("-", " ").split())
-
-
-def find_header(lines: Iterable[str], is_header: HeaderPredicate) -> Header | None:
-    """Consume `lines` up to and including the header, and return it. None if there is none."""
-    for line_number, line in enumerate(islice(lines, MAX_HEADER_LINE), 1):
-        # The line can be any text, so it is truncated to the csv module's cell size limit.
-        truncated_line = line[: csv.field_size_limit()]
-        # The most frequent delimiter is tried first: a cell can contain any of the others.
-        for delimiter in sorted(_DELIMITERS, key=truncated_line.count, reverse=True):
-            reader = csv.reader([truncated_line], delimiter=delimiter, skipinitialspace=True)
-            cells = next(reader, [])
-            if is_header([normalize_column_name(cell) for cell in cells]):
-                return Header(cells, delimiter, line_number)
-    return None
-
-
-def parse_table_rows(lines: Iterator[str], is_header: HeaderPredicate) -> Iterator[Row] | None:
-    """Return the non-empty rows below the header, or None if there is no header."""
-    if (table := parse_table_cells(lines, is_header)) is None:
-        return None
-    header, cell_rows = table
-    indices: dict[str, int] = {}
-    for index, cell in enumerate(header):
-        indices.setdefault(normalize_column_name(cell), index)  # The first of a name is used.
-    rows = ({name: cells[index].strip() for name, index in indices.items()} for cells in cell_rows)
-    return (row for row in rows if any(row.values()))
-
-
-def parse_table_cells(
-    lines: Iterator[str], is_header: HeaderPredicate
-) -> tuple[list[str], Iterator[list[str]]] | None:
-    """Return the header and the rows as written, padded to its width. None if there is none."""
-    header = find_header(lines, is_header)
-    return None if header is None else (header.cells, _iter_cell_rows(lines, header))
 
 
 def _iter_lines(text: IO[str]) -> Iterator[str]:
@@ -130,20 +138,18 @@ def _iter_lines(text: IO[str]) -> Iterator[str]:
         yield line.replace("\0", "")
 
 
-def _select_sheet(
-    sheets: Iterator[Iterator[str]], is_header: HeaderPredicate | None
-) -> Iterator[str]:
-    first_sheet = None
-    for sheet in sheets:
-        top_lines = list(islice(sheet, MAX_HEADER_LINE))
-        if is_header is None or find_header(top_lines, is_header):
-            return chain(top_lines, sheet)
-        first_sheet = first_sheet or chain(top_lines, sheet)
-    return first_sheet or iter(())
+def _split_line(line: str) -> Iterator[tuple[list[str], str]]:
+    """Yield the cells of `line` by each delimiter, with that delimiter."""
+    # The line can be any text, so it is truncated to the csv module's cell size limit.
+    line = line[: csv.field_size_limit()]
+    # The most frequent delimiter is first: a cell can contain any of the others.
+    for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+        yield next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []), delimiter
 
 
-def _iter_cell_rows(lines: Iterable[str], header: Header) -> Iterator[list[str]]:
-    width, delimiter = len(header.cells), header.delimiter
+def _split_rows(
+    lines: Iterable[str], width: int, delimiter: str, header_line_number: int
+) -> Iterator[list[str]]:
     lines, parsed_lines = tee(
         _escape_unbalanced_quotes(lines, width) if delimiter == "\t" else lines
     )
@@ -158,7 +164,7 @@ def _iter_cell_rows(lines: Iterable[str], header: Header) -> Iterator[list[str]]
             first_line, last_line = last_line + 1, reader.line_num
             if "".join(row[width:]).strip():
                 raise InputError(
-                    f"line {header.line_number + first_line} has more cells than the header: "
+                    f"line {header_line_number + first_line} has more cells than the header: "
                     f"put quotation marks around a value that contains {delimiter!r}"
                 )
             # A blank line is a row only in a one-column table.
@@ -166,7 +172,7 @@ def _iter_cell_rows(lines: Iterable[str], header: Header) -> Iterator[list[str]]
                 yield row[:width] + [""] * (width - len(row))
     except csv.Error as error:
         raise InputError(
-            f"line {header.line_number + last_line + 1} opens a quotation that is not closed, or "
+            f"line {header_line_number + last_line + 1} opens a quotation that is not closed, or "
             f"has a cell of more than {csv.field_size_limit():,} characters"
         ) from error
 

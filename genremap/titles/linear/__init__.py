@@ -1,1 +1,0 @@
-"""Compact linear models of titles, which do not require PyTorch."""
