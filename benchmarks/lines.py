@@ -19,11 +19,10 @@ from sklearn.metrics import classification_report, confusion_matrix
 import genremap
 from genremap.core.genres import BROAD_OF
 from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT
-from genremap.lines.label_table import read_line_labels
-from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import DRAMA, FOOTNOTE, LINE_TYPES, PROSE, RUNNING_HEADER, VERSE
-from genremap.lines.model import load_line_model
+from genremap.lines.model import label_lines, load_line_model
 from genremap.lines.selection import KEPT, TEXT_TYPE_BY_GENRE, find_dropped_types
+from genremap.lines.table import read_line_labels
 from genremap.sources.loader import find_sources, read_source
 
 ANNOTATED_EDITION = "000004929574"

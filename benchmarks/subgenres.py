@@ -17,8 +17,7 @@ from sklearn.metrics import brier_score_loss
 from genremap.catalogue.records import get_author_key
 from genremap.corpus.export.term_matrix import TermMatrixBuilder
 from genremap.extraction.term_counts import count_terms
-from genremap.tags.classifier import TagClassifier, create_splits
-from genremap.tags.evaluation import predict_out_of_fold, score_tag
+from genremap.tags.classifier import TagClassifier, create_splits, predict_out_of_fold, score_tag
 
 FOLD_COUNT = 10
 MIN_DF = 5

@@ -1,10 +1,10 @@
 from .batch.classification import classify as classify
+from .batch.classification import explain as explain
+from .batch.classification import explain_model as explain_model
 from .batch.classification import extract as extract
-from .batch.explanation import explain as explain
-from .batch.explanation import explain_model as explain_model
-from .batch.runner import classify_all as classify_all
-from .batch.runner import classify_each as classify_each
-from .batch.runner import extract_all as extract_all
+from .batch.classification_runs import classify_all as classify_all
+from .batch.classification_runs import classify_each as classify_each
+from .batch.classification_runs import extract_all as extract_all
 from .core.errors import GenremapError as GenremapError
 from .core.messages import InputWarning as InputWarning
 from .corpus.audit.observed_precision import audit as audit
@@ -12,8 +12,8 @@ from .corpus.builder import build_corpus as build_corpus
 from .corpus.reader import read_document_term_matrix as read_document_term_matrix
 from .download.runner import download_volumes as download_volumes
 from .labels.merge import merge_labels as merge_labels
-from .lines.runner import write_lines as write_lines
 from .lines.table import classify_lines as classify_lines
+from .lines.table import write_lines as write_lines
 from .pages.maps.loader import read_maps as read_maps
 from .pages.maps.serialization import read_map as read_map
 from .pages.maps.table import read_volume_table as read_volume_table

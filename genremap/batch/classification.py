@@ -1,10 +1,10 @@
-"""The public functions that count and classify volumes in this process."""
+"""The public functions that count, classify and explain volumes in this process."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_matching import has_file_extension
@@ -17,6 +17,7 @@ from genremap.core.ids import clean_id
 from genremap.core.messages import warn_about_input
 from genremap.extraction.extractor import extract_counts
 from genremap.io.table_reader import is_data_frame
+from genremap.pages.explanation import Explanation, compute_feature_effects, explain_page
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.pages.model import Model, load_model
@@ -24,10 +25,14 @@ from genremap.readers.plain_text import build_volume_from_pages
 from genremap.sources.loader import Content, Skipped, discover_inputs, read_source
 from genremap.sources.source import NumberedFiles
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 type VolumeInput = PathArgument | Iterable[str] | Content
 type VolumeList = Iterable[os.PathLike[str] | Content | list[str]]
 
 _MAX_PATH_LENGTH = 4096
+type DataFrame = pd.DataFrame  # evaluated lazily, so that `explain` does not import pandas
 
 
 @overload
@@ -97,6 +102,30 @@ def classify(
     return map_volume(counts, loaded_model)
 
 
+def explain(
+    volume: VolumeInput,
+    page: int,
+    model: str | Path | Model | None = None,
+    *,
+    genre: str | None = None,
+    metadata: Metadata = None,
+    numbered_files: NumberedFiles | None = None,
+) -> Explanation:
+    """Return each feature's effect on `page`, counted from 0, for its own genre or for `genre`.
+
+    The other parameters are those of `classify`.
+    """
+    counts = extract(volume, metadata=metadata, numbered_files=numbered_files)
+    if isinstance(counts, list):
+        raise InputError("explain takes one volume, not a list of volumes")
+    return explain_page(counts, page, load_model(model), genre)
+
+
+def explain_model(model: str | Path | Model | None = None) -> DataFrame:
+    """Return the effect of each feature (rows) on each genre (columns) in `model`."""
+    return compute_feature_effects(load_model(model))
+
+
 def load_volume(volume: VolumeInput, numbered_files: NumberedFiles | None = None) -> Content:
     """Read one volume from a path or from page strings. A volume already read is returned."""
     if isinstance(volume, Content):
@@ -120,7 +149,7 @@ def load_volume(volume: VolumeInput, numbered_files: NumberedFiles | None = None
 def _extract_volumes(
     volume: object, metadata: Metadata, id: str | None, numbered_files: NumberedFiles | None
 ) -> PageCounts | list[PageCounts]:
-    volumes, is_list = _split_volumes(volume)
+    volumes, is_list = split_volumes(volume)
     if is_list and id is not None:
         raise InputError(f"id={id!r} names one volume, but a list of volumes was given")
     all_counts = [extract_counts(load_volume(item, numbered_files)) for item in volumes]
@@ -134,7 +163,7 @@ def _extract_volumes(
     return all_counts if is_list else all_counts[0]
 
 
-def _split_volumes(value: Any) -> tuple[list[Any], bool]:
+def split_volumes(value: Any) -> tuple[list[Any], bool]:
     """Return the volumes in `value`, and whether it is a list of volumes and not of pages."""
     if isinstance(value, str | bytes | os.PathLike | Content) or not isinstance(value, Iterable):
         return [value], False

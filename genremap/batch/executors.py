@@ -13,7 +13,11 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from genremap.core.errors import GenremapError, MissingExtraError
-from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
+from genremap.core.process_setup import (
+    SINGLE_THREAD_ENVIRONMENT,
+    announce_compilation,
+    configure_garbage_collector,
+)
 
 # Keeps workers busy while one slow item blocks the ordered output, and bounds memory.
 _PENDING_ITEMS_PER_WORKER = 32
@@ -62,6 +66,7 @@ def _map_in_process_pool[Item, Result](
             initargs=(os.getpid(),),
         )
 
+    announce_compilation()  # A worker's own notice would bypass the progress bar and the log.
     pool, max_pending_count = create_pool(), jobs * _PENDING_ITEMS_PER_WORKER
     pending_items: deque[Item] = deque()
     futures: deque[Future[list[Result]]] = deque()

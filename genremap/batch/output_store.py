@@ -1,19 +1,32 @@
-"""Storage of one output file for each volume, without replacing another volume's file."""
+"""Storage of one output file for each volume, and the rules for replacing one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import json
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from genremap.batch.result_index import DUPLICATE_ID_PREFIX
-from genremap.batch.source_log import SourceLog
-from genremap.core.errors import InputError, OutputError
+from genremap.batch.run_tables import DUPLICATE_ID_PREFIX
+from genremap.catalogue.records import merge_records
+from genremap.core.errors import InputError
 from genremap.core.ids import get_stubbytree_directory
 from genremap.core.volume import Record
-from genremap.io.outputs import write_bytes_atomically
+from genremap.io.outputs import convert_write_errors, open_partial_directory
+from genremap.sources.loader import Content
 
 # The keys of a map are sorted, so this identifies even a truncated one.
 _MAP_PREFIX = b'{"added_metadata":{"genre_counts":{'
+SOURCE_LOG_PREFIX = ".genremap-sources"
+_MIN_PAGE_COUNT = 20  # With fewer pages, different volumes correlate by chance.
+_MAX_PAGE_OFFSET = 20
+_MIN_OVERLAP = 0.9  # as a share of the longer volume
+_MIN_CORRELATION = 0.8
+_MAX_WORD_COUNT_RATIO = 1.15
 
 
 class EncodedOutput(NamedTuple):
@@ -21,7 +34,7 @@ class EncodedOutput(NamedTuple):
 
     content: bytes
     # The volume's fingerprint when divided into pages as it was for the existing output.
-    former_fingerprint: str = ""
+    previous_fingerprint: str = ""
 
 
 class VolumeProfile(NamedTuple):
@@ -78,50 +91,181 @@ class OutputLayout:
         return self.directory / subdirectory / f"{volume_id}{self.suffix}"
 
 
-@dataclass(frozen=True)
 class OutputStore:
-    """Writes output files. With `overwrite`, another volume's output may be replaced."""
+    """Writes output files. With `overwrite`, any output of genremap may be replaced."""
 
-    layout: OutputLayout
-    source_log: SourceLog
-    overwrite: bool
+    def __init__(self, layout: OutputLayout, shard_suffix: str, overwrite: bool) -> None:
+        self._layout, self._overwrite, self._stack = layout, overwrite, ExitStack()
+        self._log = self._stack.enter_context(closing(SourceLog(layout.directory, shard_suffix)))
 
     def write_output(self, volume_id: str, output: EncodedOutput, source: Path) -> None:
         """Write `output`, or raise InputError if that would replace a file that must be kept."""
-        path = self.layout.get_path(volume_id)
-        if path.exists():
-            self._check_replaceable(path, volume_id, output, source)
-        self.source_log.add_source(volume_id, output.content, source)
-        write_bytes_atomically(path, output.content)
+        path = self._layout.get_path(volume_id)
+        with convert_write_errors(path):
+            self._partial_path.write_bytes(output.content)
+            if path.exists():
+                self._check_replaceable(path, volume_id, output, source)
+            elif not path.parent.is_dir():
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._log.add_source(volume_id, output.content, source)
+            self._partial_path.replace(path)
+
+    def close(self) -> None:
+        """Close the log, and delete the partial directory."""
+        self._stack.close()
+
+    @cached_property
+    def _partial_path(self) -> Path:
+        # All outputs of the run pass through one path, which saves a lock for each.
+        return self._stack.enter_context(open_partial_directory(self._layout.directory)) / "content"
 
     def _check_replaceable(
         self, path: Path, volume_id: str, output: EncodedOutput, source: Path
     ) -> None:
-        try:
-            old_content = path.read_bytes() if path.is_file() else None
-        except OSError as error:
-            raise OutputError(f"cannot read {path}: {error.strerror or error}") from error
+        old_content = path.read_bytes() if path.is_file() else None
         if old_content in (output.content, b""):
             return
-        old_profile = self.layout.parse_profile(old_content) if old_content else None
+        old_profile = self._layout.parse_profile(old_content) if old_content else None
         if old_profile is None or old_content is None or path.resolve() == source.resolve():
             problem = "is the input" if old_profile else "genremap did not write"
             raise InputError(
                 f"the output would replace {path}, which {problem}: choose another directory"
             )
-        new_profile = self.layout.parse_profile(output.content)
+        if self._overwrite or not old_profile.fingerprint:
+            return
+        old_sources = self._log.find_sources(volume_id, old_content)
+        if not old_sources and self._log.has_volume(volume_id):
+            raise InputError(
+                f"{path} has been edited since genremap wrote it. Move it, choose another output "
+                "directory, or replace the file with --overwrite"
+            )
+        new_profile = self._layout.parse_profile(output.content)
         assert new_profile
-        own_fingerprints = ("", new_profile.fingerprint, output.former_fingerprint)
-        if self.overwrite or old_profile.fingerprint in own_fingerprints:
-            return
-        old_sources = self.source_log.find_sources(volume_id, old_content)
-        if source.resolve() in old_sources:
-            return
-        from genremap.batch.volume_similarity import is_same_volume
-
-        if not is_same_volume(old_profile.page_word_counts, new_profile.page_word_counts):
+        if not (
+            old_profile.fingerprint in (new_profile.fingerprint, output.previous_fingerprint)
+            or source.resolve() in old_sources
+            or is_same_volume(old_profile.page_word_counts, new_profile.page_word_counts)
+        ):
             origin = old_sources[-1] if old_sources else "a source with different pages"
             raise InputError(
                 f"{DUPLICATE_ID_PREFIX}{path} was built from {origin}. Rename one of the sources, "
                 "choose another output directory, or replace the file with --overwrite"
             )
+
+
+class SourceLog:
+    """The hidden log in an output directory that records the source of each output file.
+
+    Each line is a JSON array: a volume id, the CRC-32 of the output, and the path of the source
+    relative to the output directory. Each shard appends to its own file, and searches all.
+    """
+
+    def __init__(self, directory: Path, shard_suffix: str) -> None:
+        self._directory = directory.resolve()
+        self._path = self._directory / f"{SOURCE_LOG_PREFIX}{shard_suffix}"
+
+    def add_source(self, volume_id: str, output: bytes, source: Path) -> None:
+        """Record that `output` is built from `source`."""
+        source_name = str(source.resolve())
+        with suppress(ValueError):  # On Windows, there is no relative path to another drive.
+            source_name = os.path.relpath(source_name, self._directory)
+        # The newline comes first, so that a line truncated by a full disk does not affect the next.
+        line = "\n" + json.dumps([volume_id, zlib.crc32(output), source_name])
+        with convert_write_errors(self._path):
+            self._file.write(line.encode())
+            self._file.flush()
+
+    def find_sources(self, volume_id: str, output: bytes) -> list[Path]:
+        """Return the resolved paths from which earlier runs built exactly `output`."""
+        query = "SELECT source FROM sources WHERE id = ? AND checksum = ?"
+        rows = self._database.execute(query, (volume_id.lower(), zlib.crc32(output)))
+        return [(self._directory / os.fsdecode(source)).resolve() for (source,) in rows]
+
+    def has_volume(self, volume_id: str) -> bool:
+        """Return whether an earlier run wrote any output for `volume_id`."""
+        query = "SELECT 1 FROM sources WHERE id = ?"
+        return bool(self._database.execute(query, (volume_id.lower(),)).fetchone())
+
+    def close(self) -> None:
+        """Close the log, and delete the temporary database if one was created."""
+        if "_file" in vars(self):
+            with suppress(OSError):  # `add_source` has reported any failure to write.
+                self._file.close()
+        if "_database" in vars(self):
+            self._database.close()
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        return self._path.open("ab")
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        # The logs can have millions of lines, so they are indexed on disk, and only when needed.
+        database = sqlite3.connect("")
+        database.execute("CREATE TABLE sources (id, checksum, source)")
+        database.executemany("INSERT INTO sources VALUES (?, ?, ?)", self._iter_entries())
+        database.execute("CREATE INDEX by_id ON sources (id)")
+        return database
+
+    def _iter_entries(self) -> Iterator[tuple[str, int, bytes]]:
+        for path in sorted(self._directory.glob(f"{SOURCE_LOG_PREFIX}*")):
+            with suppress(OSError), path.open("rb") as file:
+                for line in file:
+                    with suppress(ValueError, TypeError, AttributeError):
+                        volume_id, checksum, source = json.loads(line)
+                        yield volume_id.lower(), int(checksum), os.fsencode(source)
+
+
+def restore_stored_record(layout: OutputLayout, volume: Content, source_path: Path) -> Content:
+    """Return `volume` with the record of its output in `layout`, if that is of the same volume.
+
+    The source's own fields take precedence only if it was modified after the output was written.
+    """
+    path = layout.get_path(volume.id)
+    try:
+        profile = layout.parse_profile(path.read_bytes())
+        is_source_newer = source_path.stat().st_mtime > path.stat().st_mtime
+    except OSError:
+        return volume
+    if profile is None:
+        return volume
+    records = (
+        (profile.record, volume.record) if is_source_newer else (volume.record, profile.record)
+    )
+    if (record := merge_records(*records)) == volume.record:
+        return volume
+    if profile.fingerprint == volume.fingerprint or _has_pages(volume, profile.page_word_counts):
+        return replace(volume, record=record)
+    return volume
+
+
+def _has_pages(volume: Content, stored_word_counts: list[int]) -> bool:
+    from genremap.extraction.extractor import extract_counts
+
+    word_counts = extract_counts(volume).page_word_counts.astype(int).tolist()
+    return word_counts == stored_word_counts or is_same_volume(word_counts, stored_word_counts)
+
+
+def is_same_volume(first_counts: list[int], second_counts: list[int]) -> bool:
+    """Return whether two lists of words per page have the same total and the same page profile.
+
+    The profile is compared by rank correlation, at each offset that added or removed leading
+    pages could cause. Rank correlation is not dominated by blank pages, which all books have.
+    """
+    import numpy as np
+    from scipy.stats import rankdata
+
+    smaller_total, larger_total = sorted((sum(first_counts), sum(second_counts)))
+    if larger_total > smaller_total * _MAX_WORD_COUNT_RATIO:
+        return False
+    min_overlap = max(_MIN_PAGE_COUNT, _MIN_OVERLAP * max(len(first_counts), len(second_counts)))
+    for offset in sorted(range(-_MAX_PAGE_OFFSET, _MAX_PAGE_OFFSET + 1), key=abs):
+        pairs = list(
+            zip(first_counts[max(offset, 0) :], second_counts[max(-offset, 0) :], strict=False)
+        )
+        if len(pairs) < min_overlap:
+            continue
+        ranks = rankdata(pairs, axis=0)
+        if np.ptp(ranks, axis=0).all() and np.corrcoef(ranks.T)[0, 1] >= _MIN_CORRELATION:
+            return True
+    return False

@@ -1,205 +1,178 @@
-"""The public functions that classify or count many volumes."""
+"""The runner of every command over many volumes.
 
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+A command supplies a picklable task, which turns one volume into a value in a worker. It then
+iterates over `run_volume_task`, or has `write_run_table` stream the values to a table.
+"""
+
+from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import chain, islice
+from pathlib import Path
 
-from genremap.batch.input_selection import InputSelection, Shard
-from genremap.batch.output_store import (
-    EncodedOutput,
-    OutputLayout,
-    OutputStore,
-    parse_counts_profile,
-    parse_map_profile,
-)
-from genremap.batch.run_tables import open_run_tables
-from genremap.batch.source_log import SourceLog
-from genremap.batch.stored_records import restore_stored_record
+from genremap.batch.executors import map_in_order
+from genremap.batch.input_selection import InputSelection
+from genremap.batch.run_tables import DUPLICATE_ID_PREFIX, IndexEntry, ResultIndex, open_run_tables
 from genremap.batch.summary import RunSummary
-from genremap.batch.tasks import (
-    ModelArgument,
-    TaskResult,
-    VolumeTask,
-    encode_volume_counts,
-    encode_volume_map,
-    update_volume_map,
+from genremap.core.arguments import PathArgument, resolve_job_count
+from genremap.core.errors import Failure, InputError, ModelError
+from genremap.core.messages import (
+    NoticeCallback,
+    ProgressCallback,
+    ignore_progress,
+    warn_about_input,
 )
-from genremap.batch.volume_run import run_volume_task
-from genremap.catalogue.id_lists import Ids
-from genremap.catalogue.lookup import Metadata
-from genremap.core.arguments import PathArgument, Paths, normalize_path
-from genremap.core.errors import Failure
-from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
-from genremap.io.outputs import check_output_directory, remove_partial_files
-from genremap.pages.registry import PAGE_MODELS
-from genremap.sources.source import NumberedFiles
+from genremap.io.outputs import check_output_file, remove_partial_files
+from genremap.io.table_writer import TABLE
+from genremap.sources.loader import Content, Skipped, Source, read_source
 
-if TYPE_CHECKING:
-    from genremap.pages.maps.volume_map import VolumeMap
-
-type MapOrFailure = VolumeMap | Failure
+type VolumeTask[Value] = Callable[[Content], Value]
+type ResultWriter[Value] = Callable[[TaskResult[Value]], None]
+type RecordRestorer = Callable[[Content, Path], Content]
 type FailureCallback = Callable[[Failure], None]
 
 
-class MapIterator(Iterator[MapOrFailure]):
-    """The results of `classify_each`. `summary` is complete once the iterator is exhausted."""
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    """Where a run's tasks execute, and its callbacks. `classify_all` describes each field."""
 
-    def __init__(self, results: Generator[MapOrFailure], summary: RunSummary) -> None:
-        self._results = results
-        self.summary = summary
-
-    def __next__(self) -> MapOrFailure:
-        return next(self._results)
-
-    def close(self) -> None:
-        """Stop the run and its workers."""
-        self._results.close()
+    jobs: int | None = None
+    scheduler: str | None = None
+    progress: ProgressCallback = ignore_progress
+    on_failure: FailureCallback | None = None
+    on_notice: NoticeCallback | None = None
 
 
-def classify_all(
-    inputs: Paths,
-    output: PathArgument,
-    model: ModelArgument = None,
-    *,
-    metadata: Metadata = None,
-    ids: Ids = None,
-    numbered_files: NumberedFiles | None = None,
-    jobs: int | None = None,
-    shard: Shard | None = None,
-    scheduler: str | None = None,
-    stubbytree: bool = False,
-    overwrite: bool = False,
-    progress: ProgressCallback = ignore_progress,
-    on_failure: FailureCallback | None = None,
-    on_notice: NoticeCallback | None = None,
-) -> RunSummary:
-    """Write a map to the directory `output` for each volume in or below `inputs`.
+@dataclass(frozen=True, slots=True)
+class TaskResult[Value]:
+    """The outcome of a task that succeeded."""
 
-    A map built from the same pages, model and record is not rebuilt. A volume that is not in
-    `metadata` keeps the record of its existing map.
-
-    metadata: a catalogue file, a DataFrame or a dictionary of fields, or a list of these.
-    ids: the volumes to select, as a file, a DataFrame or an iterable of ids.
-    numbered_files: "pages", "series" or "books", for a directory whose layout is ambiguous.
-    jobs: the number of worker processes; by default, one for each core.
-    shard: `(I, N)` selects part I of N.
-    scheduler: the address of a dask scheduler.
-    stubbytree: distribute the maps over subdirectories.
-    overwrite: replace a map that was built from a different volume with the same id, and
-        discard the records of existing maps.
-    progress: called with the number of completed volumes and the total, if it is known.
-    on_failure: called with each failure as it occurs.
-    on_notice: called with the catalogue reports. Without it, catalogue problems and skipped files
-        are issued as InputWarning.
-    """
-    selection = InputSelection.from_arguments(inputs, ids, metadata, shard, numbered_files)
-    directory = check_output_directory(normalize_path(output)).absolute()
-    layout = OutputLayout(directory, ".json", stubbytree, parse_map_profile)
-    with PAGE_MODELS.open_file(model) as model_file:
-        task = partial(update_volume_map, model_file, layout)
-        return _write_outputs(
-            task, selection, layout, overwrite, jobs, scheduler, progress, on_failure, on_notice
-        )
+    id: str
+    path: Path
+    fingerprint: str
+    content: Value  # the task's return value
+    skipped: tuple[Skipped, ...] = ()  # members of an archive that are not part of the volume
 
 
-def extract_all(
-    inputs: Paths,
-    output: PathArgument,
-    *,
-    metadata: Metadata = None,
-    ids: Ids = None,
-    numbered_files: NumberedFiles | None = None,
-    jobs: int | None = None,
-    shard: Shard | None = None,
-    scheduler: str | None = None,
-    stubbytree: bool = False,
-    overwrite: bool = False,
-    progress: ProgressCallback = ignore_progress,
-    on_failure: FailureCallback | None = None,
-    on_notice: NoticeCallback | None = None,
-) -> RunSummary:
-    """Write each volume's page counts as a .pg.tsv file. The parameters are `classify_all`'s."""
-    selection = InputSelection.from_arguments(inputs, ids, metadata, shard, numbered_files)
-    directory = check_output_directory(normalize_path(output)).absolute()
-    layout = OutputLayout(directory, ".pg.tsv", stubbytree, parse_counts_profile)
-    task = encode_volume_counts
-    return _write_outputs(
-        task, selection, layout, overwrite, jobs, scheduler, progress, on_failure, on_notice
-    )
-
-
-def classify_each(
-    inputs: Paths,
-    model: ModelArgument = None,
-    *,
-    metadata: Metadata = None,
-    ids: Ids = None,
-    numbered_files: NumberedFiles | None = None,
-    jobs: int | None = None,
-    shard: Shard | None = None,
-    scheduler: str | None = None,
-    on_notice: NoticeCallback | None = None,
-) -> MapIterator:
-    """Return an iterator over each volume's VolumeMap or Failure. No file is written.
-
-    The iterator's `summary` lists the skipped files. The parameters are those of `classify_all`.
-    """
-    from genremap.pages.maps.serialization import decode_map
-
-    selection = InputSelection.from_arguments(inputs, ids, metadata, shard, numbered_files)
-    summary = RunSummary()
-
-    def iter_maps() -> Generator[MapOrFailure]:
-        with PAGE_MODELS.open_file(model) as model_file:
-            task = partial(encode_volume_map, model_file)
-            results = run_volume_task(
-                task, selection, summary, jobs=jobs, scheduler=scheduler, on_notice=on_notice
-            )
-            with closing(results):
-                for result in results:
-                    yield (result if isinstance(result, Failure) else decode_map(result.content))
-
-    return MapIterator(iter_maps(), summary)
-
-
-def _write_outputs(
-    task: VolumeTask[EncodedOutput | None],
+def write_run_table[Value](
+    task: VolumeTask[Value],
     selection: InputSelection,
-    layout: OutputLayout,
-    overwrite: bool,
-    jobs: int | None,
-    scheduler: str | None,
-    progress: ProgressCallback,
-    on_failure: FailureCallback | None,
-    on_notice: NoticeCallback | None,
+    options: RunOptions,
+    output: PathArgument,
+    open_writer: Callable[[Path], AbstractContextManager[ResultWriter[Value]]],
 ) -> RunSummary:
-    store = OutputStore(layout, SourceLog(layout.directory, selection.shard_suffix), overwrite)
+    """Stream the results of `task` to the table `output`, and list failures in tables beside it.
+
+    `open_writer` opens the table. It is not called if every volume fails, so that an earlier
+    table is kept.
+    """
+    path = check_output_file(output, TABLE, selection.inputs, selection.argument_files)
     summary = RunSummary()
-
-    def store_result(result: TaskResult[EncodedOutput | None]) -> None:
-        if result.content is None:
-            summary.up_to_date += 1
-        else:
-            store.write_output(result.id, result.content, result.path)
-            summary.written += 1
-
-    with open_run_tables(layout.directory, selection, summary) as index, closing(store.source_log):
-        remove_partial_files(layout.directory)
-        results = run_volume_task(
-            task,
-            selection,
-            summary,
-            jobs=jobs,
-            scheduler=scheduler,
-            progress=progress,
-            on_notice=on_notice,
-            store_result=store_result,
-            index=index,
-            restore_record=None if overwrite else partial(restore_stored_record, layout),
-        )
-        with closing(results):
-            for result in results:
-                if on_failure and isinstance(result, Failure):
-                    on_failure(result)
+    remove_partial_files(path.parent)
+    with (
+        open_run_tables(path.parent, selection, summary, f"{path.name}.") as index,
+        closing(run_volume_task(task, selection, summary, options, index=index)) as outcomes,
+    ):
+        results = (outcome for outcome in outcomes if not isinstance(outcome, Failure))
+        if (first_results := list(islice(results, 1))) or not summary.failures:
+            with open_writer(path) as write_result:
+                for result in chain(first_results, results):
+                    write_result(result)
+    summary.written = summary.succeeded
     return summary
+
+
+def run_volume_task[Value](
+    task: VolumeTask[Value],
+    selection: InputSelection,
+    summary: RunSummary,
+    options: RunOptions,
+    *,
+    store_result: ResultWriter[Value] = lambda result: None,
+    index: ResultIndex | None = None,
+    restore_record: RecordRestorer | None = None,
+) -> Generator[TaskResult[Value] | Failure]:
+    """Yield the result of `task` on each volume, in order, and fill `summary`.
+
+    A second copy of a volume is skipped, and a different volume with the same id is a failure.
+    `store_result` is called in this process, and can reject a result by raising InputError.
+    `index` receives the completed volumes.
+    """
+    job_count, scheduler = resolve_job_count(options.jobs), options.scheduler
+    if scheduler:
+        # The workers of a cluster have their own working directories.
+        selection = replace(selection, inputs=[path.absolute() for path in selection.inputs])
+    sources = selection.iter_volumes(summary, options.on_notice)
+    with ExitStack() as stack:
+        index = index or stack.enter_context(closing(ResultIndex()))
+        is_counting = options.progress is not ignore_progress
+        total = stack.enter_context(selection.count_in_background()) if is_counting else []
+        run_source = partial(run_task, task, restore_record=restore_record)
+        results = map_in_order(run_source, sources, _create_crash_failure, job_count, scheduler)
+        for completed_count, result in enumerate(stack.enter_context(closing(results)), 1):
+            outcome = _accept_result(result, index, summary, store_result)
+            if isinstance(outcome, Failure):
+                summary.failures.append(outcome)
+                if options.on_failure:
+                    options.on_failure(outcome)
+            options.progress(completed_count, max(total[0], completed_count) if total else None)
+            if outcome is not None:
+                yield outcome
+    if summary.skipped and options.on_notice is None:
+        warn_about_input(f"Skipped: {summary.format_skipped()}")
+
+
+def run_task[Value](
+    task: VolumeTask[Value], source: Source | Failure, restore_record: RecordRestorer | None = None
+) -> TaskResult[Value] | Failure:
+    """Read `source` and apply `task`. Any exception except ModelError becomes a Failure.
+
+    `restore_record` is applied first to a volume that no catalogue has a record for.
+    """
+    if isinstance(source, Failure):
+        return source
+    skipped: list[Skipped] = []
+    try:
+        volume = read_source(source, skipped.append)
+        if restore_record and source.record is None:
+            volume = restore_record(volume, source.path)
+        return TaskResult(volume.id, source.path, volume.fingerprint, task(volume), tuple(skipped))
+    except InputError as error:
+        return Failure(source.id, source.path, str(error))
+    except ModelError:
+        raise
+    except Exception as error:
+        return Failure(source.id, source.path, f"unexpected {type(error).__name__}: {error}")
+
+
+def _accept_result[Value](
+    result: TaskResult[Value] | Failure,
+    index: ResultIndex,
+    summary: RunSummary,
+    store_result: ResultWriter[Value],
+) -> TaskResult[Value] | Failure | None:
+    """Store and count `result`. Return None if it is a copy of an earlier volume."""
+    if isinstance(result, Failure):
+        return result
+    if first := index.get_entry(result.id):
+        if (first.id, first.fingerprint) != (result.id, result.fingerprint):
+            cause = f"{DUPLICATE_ID_PREFIX}{first.path} has the same id, but different pages"
+            return Failure(result.id, result.path, cause)
+        if first.path.resolve() != result.path.resolve():
+            reason = f"the volume is a copy of {first.path}, with the same id and pages"
+            summary.add_skipped(Skipped(result.path, reason))
+        return None
+    try:
+        store_result(result)
+    except InputError as error:
+        return Failure(result.id, result.path, str(error))
+    index.add_entry(IndexEntry(result.id, result.path, result.fingerprint))
+    summary.succeeded += 1
+    for skipped in result.skipped:
+        summary.add_skipped(skipped)
+    return result
+
+
+def _create_crash_failure(source: Source | Failure) -> Failure:
+    return Failure(source.id, source.path, "the worker crashed twice, possibly out of memory")

@@ -1,12 +1,14 @@
 """The command line: a thin layer over the Python API. Commands import it only when they run."""
 
+import io
 import os
+import sys
 import warnings
 from typing import Any
 
 import click
 
-from genremap.cli import classify, corpus, download, explain, lines, review, tags, titles, train
+from genremap.cli import corpus, explain, review, tags, titles, train, volumes
 from genremap.core.errors import GenremapError
 from genremap.core.messages import InputWarning, escape_control_characters
 from genremap.core.process_setup import SINGLE_THREAD_ENVIRONMENT, configure_garbage_collector
@@ -35,17 +37,21 @@ def main() -> None:
 
     Exit status: 0 success, 1 some volumes failed, 2 invalid arguments or input.
     """
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A file name or a title may be outside the console's encoding.
+            stream.reconfigure(errors="backslashreplace")
     os.environ.update(SINGLE_THREAD_ENVIRONMENT)
     configure_garbage_collector()
     warnings.formatwarning = _format_warning
 
 
-main.add_command(download.download)
-main.add_command(classify.classify)
-main.add_command(classify.extract)
+main.add_command(volumes.download)
+main.add_command(volumes.classify)
+main.add_command(volumes.extract)
 main.add_command(explain.explain)
-main.add_command(lines.lines)
-main.add_command(lines.train_lines)
+main.add_command(volumes.lines)
+main.add_command(train.train_lines)
 main.add_command(review.review)
 main.add_command(review.merge_labels)
 main.add_command(train.train)

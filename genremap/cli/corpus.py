@@ -7,8 +7,7 @@ import click
 
 import genremap
 from genremap.cli import options
-from genremap.cli.progress_bar import show_progress
-from genremap.cli.run_messages import exit_on_failures, print_failure, print_notice
+from genremap.cli.reporting import exit_on_failures, print_failure, print_notice, show_progress
 from genremap.core.errors import Failure
 from genremap.lines.line_types import KEEP_ALL, LINE_TYPES
 

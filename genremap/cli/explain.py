@@ -8,7 +8,6 @@ import click
 
 import genremap
 from genremap.cli import options
-from genremap.review.descriptions import describe_feature
 
 _MIN_EFFECT = 0.005  # Smaller effects round to 0.00.
 
@@ -76,6 +75,8 @@ def explain(
 
 
 def _format_reason(reason: Any) -> str:
+    from genremap.review.descriptions import describe_feature
+
     if reason.kind == "word":
         return f"{reason.feature} ({reason.level})"
     return f"{describe_feature(reason.feature, reason.level)} ({reason.feature})"

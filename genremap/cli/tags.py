@@ -8,12 +8,14 @@ import click
 from genremap import tags as tags_api
 from genremap.cli import options
 from genremap.cli.corpus import GENRE_METAVAR
-from genremap.cli.progress_bar import show_progress
-from genremap.cli.run_messages import (
+from genremap.cli.reporting import (
+    call_with_progress,
     exit_on_failures,
     print_failure,
     print_notice,
     print_skipped_files,
+    report_run,
+    show_progress,
 )
 from genremap.core.messages import escape_control_characters, format_count
 
@@ -73,14 +75,5 @@ def predict(output: Path, **arguments: Any) -> None:
 
     An INPUT is a volume, or a directory to search.
     """
-    with show_progress("volumes") as progress:
-        summary = tags_api.write_predictions(
-            output=output, progress=progress, on_notice=print_notice, **arguments
-        )
-    for failure in summary.failures:
-        print_failure(failure)
-    click.echo(
-        f"Wrote {format_count(summary.written, 'row')} to "
-        f"{escape_control_characters(output)}. {summary.format_remainder()}"
-    )
-    exit_on_failures(summary.failures)
+    summary = call_with_progress(tags_api.write_predictions, output=output, **arguments)
+    report_run(summary, format_count(summary.written, "row"), output)

@@ -8,7 +8,7 @@ import click
 
 import genremap.titles
 from genremap.cli import options
-from genremap.cli.progress_bar import show_progress
+from genremap.cli.reporting import show_progress
 from genremap.core.messages import escape_control_characters
 from genremap.io.outputs import JSON_FIGURES, check_output_file, write_json_figures
 from genremap.titles.training_config import OPTIMIZERS, TrainingConfig

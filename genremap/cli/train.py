@@ -1,4 +1,4 @@
-"""The commands that read labels: train, cross-validate and score."""
+"""The commands that read labels: train, train-lines, cross-validate and score."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,8 @@ import click
 
 import genremap
 from genremap.cli import options
-from genremap.cli.progress_bar import show_progress
+from genremap.cli.reporting import show_progress
+from genremap.core.messages import escape_control_characters, format_count
 from genremap.io.outputs import (
     HTML_REPORT,
     JSON_FIGURES,
@@ -73,6 +74,29 @@ def train(
         if (after.word_accuracy or 0) <= (before.word_accuracy or 0):
             click.echo(f"Adapting gained nothing here: keep using {start_from}, or label more.")
     click.echo(f"Saved. Use it with --model {output}")
+
+
+@click.command("train-lines")
+@options.inputs
+@click.option("-o", "--output", type=options.FILE, required=True, help="The model file to write.")
+@click.option(
+    "--labels",
+    type=options.EXISTING_FILE,
+    multiple=True,
+    help="A table with the columns htid, page, line and type. May be repeated.",
+)
+@click.option(
+    "--steps", type=click.IntRange(min=1), metavar="N", help="[default: by the amount of data]"
+)
+@options.seed
+def train_lines(output: Path, **arguments: Any) -> None:
+    """Train a line model on TEI files and on volumes with labelled lines."""
+    with show_progress("steps") as progress:
+        model = genremap.train_line_model(output=output, progress=progress, **arguments)
+    click.echo(
+        f"Wrote {escape_control_characters(output)}, "
+        f"trained on {format_count(len(model.trained_on), 'book')}."
+    )
 
 
 @click.command("cross-validate")

@@ -14,8 +14,14 @@ from genremap.core.ids import (
     is_record_number,
     unclean_id,
 )
-from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
-from genremap.download.source import DownloadSource, FetchResult, is_downloaded
+from genremap.download.client import (
+    DownloadError,
+    DownloadSource,
+    FetchResult,
+    HttpClient,
+    NotFoundError,
+    is_downloaded,
+)
 from genremap.io.compression import read_decompressed
 from genremap.io.limits import MAX_ID_BYTES
 

@@ -12,8 +12,14 @@ import pymarc
 
 from genremap.core.errors import InputError
 from genremap.core.numerals import parse_year
-from genremap.download.http_client import DownloadError, HttpClient, NotFoundError
-from genremap.download.source import DownloadSource, FetchResult, is_downloaded
+from genremap.download.client import (
+    DownloadError,
+    DownloadSource,
+    FetchResult,
+    HttpClient,
+    NotFoundError,
+    is_downloaded,
+)
 from genremap.io.outputs import write_bytes_atomically
 
 # File name suffixes by the listing's `format`, in order of preference.

@@ -11,15 +11,16 @@ from genremap.batch.run_tables import RunTable
 from genremap.catalogue.id_lists import Ids, normalize_ids
 from genremap.core.errors import InputError
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.download.htrc import HTRC
-from genremap.download.http_client import (
+from genremap.download.client import (
     DownloadError,
+    DownloadSource,
+    FetchResult,
     HttpClient,
     RateLimitError,
     ServerUnavailableError,
 )
+from genremap.download.htrc import HTRC
 from genremap.download.internet_archive import INTERNET_ARCHIVE
-from genremap.download.source import DownloadSource, FetchResult
 from genremap.io.outputs import check_output_directory, remove_partial_files
 
 MAX_CONSECUTIVE_OUTAGES = 5

@@ -1,44 +1,25 @@
 """numba decorators for the text scanner, with a cache that tracks all of its source files."""
 
-import hashlib
-import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, cast
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import register_jitable
 
+from genremap.core.process_setup import announce_compilation, get_compilation_directory
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-_CALLEE_FILES = ("extraction/*.py", "core/counts.py")
-
-_NOTICE = "Compiling genremap for this computer. This takes several seconds, once per kind of task."
-
-
-def _get_cache_directory() -> Path:
-    # numba invalidates a function when its own file changes, but not when a callee's file does.
-    package_directory = Path(__file__).parent.parent
-    paths = [path for pattern in _CALLEE_FILES for path in sorted(package_directory.glob(pattern))]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in paths))
-    base_directory = numba.config.CACHE_DIR or platformdirs.user_cache_dir("genremap")
-    return Path(base_directory, digest.hexdigest()[:16])
-
-
-_CACHE_DIRECTORY = _get_cache_directory()
+_CACHE_DIRECTORY = get_compilation_directory()
 
 
 class _CompilationListener(event.Listener):  # type: ignore[misc]
-    """Logs _NOTICE once for each cache. Loading a function from the cache is not an event."""
+    """Announces compilation. Loading a function from the cache is not an event."""
 
     def on_start(self, compilation: event.Event) -> None:
         if (compilation.data["dispatcher"].py_func.__module__ or "").startswith("genremap."):
-            with suppress(OSError):  # The file exists, or the directory is read-only.
-                (_CACHE_DIRECTORY / "notice").touch(exist_ok=False)
-                logging.getLogger("genremap").warning(_NOTICE)
+            announce_compilation()
 
     def on_end(self, compilation: event.Event) -> None:
         pass

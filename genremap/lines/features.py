@@ -12,8 +12,7 @@ from genremap.extraction.character_encoding import CHARACTER_FLAGS, LOWER, NEWLI
 from genremap.extraction.extractor import count_pages
 from genremap.extraction.line_counts import find_headers, find_lines
 from genremap.lines import scanner
-from genremap.lines.recurrence import sum_matching_weights
-from genremap.lines.scanner import LineScan, scan_lines
+from genremap.lines.scanner import LineScan, scan_lines, sum_matching_weights
 from genremap.pages.model import load_model
 
 FEATURE_VERSION = 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genremap.core.array_types import ByteArray, HashArray, IntArray
+from genremap.core.array_types import ByteArray, FloatArray, HashArray, IntArray
 from genremap.extraction.character_encoding import (
     CHARACTER_FLAGS,
     CLOSE_QUOTE,
@@ -69,6 +69,11 @@ _MAX_SPEAKER_LENGTH = 20
 _SHAPE_RUNS = 4
 _MAX_NUMBER_DIGITS = 4
 _PERIOD, _COLON, _ZERO = b".:0"
+_TABLE_BITS = 13
+# Weight of a match by its distance in pages. Nothing further counts, so the result does not
+# depend on the length of the volume.
+_DECAY = (0.8 ** np.arange(12)).astype(np.float32)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _build_character_table(groups: dict[int, bytes], default: int) -> ByteArray:
@@ -274,3 +279,31 @@ def _scan_words(
         counts[UPPER_CASE_WORDS] += token.case == UPPER_CASE and token.end - token.start > 1
         counts[NAMES] += entry & NAME > 0 and token.case != LOWER_CASE
         token = read_next_token(text, token.next_offset, end, True)
+
+
+@jit_cached
+def sum_matching_weights(keys: HashArray, pages: IntArray, weights: FloatArray) -> FloatArray:
+    """For each line, sum the weights of the other lines with its key, decayed by page distance.
+
+    `pages` is ascending. Key 0 matches nothing. The hash table overwrites on collision, which
+    keeps the time linear and occasionally loses a distant match.
+    """
+    sums = np.zeros(len(keys), np.float32)
+    for direction in (1, -1):
+        slot_keys = np.zeros(1 << _TABLE_BITS, np.uint64)
+        slot_pages = np.zeros(1 << _TABLE_BITS, np.int64)
+        slot_sums = np.zeros(1 << _TABLE_BITS, np.float32)
+        for index in range(len(keys)):
+            line = index if direction > 0 else len(keys) - 1 - index
+            if not keys[line]:
+                continue
+            slot = keys[line] * _HASH_MULTIPLIER >> np.uint64(64 - _TABLE_BITS)
+            distance = abs(pages[line] - slot_pages[slot])
+            total = np.float32(0)
+            if slot_keys[slot] == keys[line] and distance < len(_DECAY):
+                total = slot_sums[slot] * _DECAY[distance]
+            sums[line] += total
+            if weights[line] or total:
+                slot_keys[slot], slot_pages[slot] = keys[line], pages[line]
+                slot_sums[slot] = total + weights[line]
+    return sums

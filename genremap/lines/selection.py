@@ -8,8 +8,8 @@ import numpy as np
 
 from genremap.core.array_types import IntArray
 from genremap.core.volume import Volume
-from genremap.lines.labelling import LineLabels
 from genremap.lines.line_types import DRAMA, LINE_TYPES, PROSE, RUNNING_HEADER, VERSE
+from genremap.lines.model import LineLabels
 
 KEPT = -1
 # The line type of each corpus genre's own text.

@@ -61,7 +61,7 @@ def serialize_line_types(content: Content) -> list[list[str | None]]:
     """Return, for each page, the type of each line, with None for a blank line."""
     if not isinstance(content, Volume):
         raise InputError(f"{content.id} has word counts only, and no lines")
-    from genremap.lines.labelling import label_lines
+    from genremap.lines.model import label_lines
 
     line_labels, pages = label_lines(content), []
     for page in range(len(content.pages)):

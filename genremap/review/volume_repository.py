@@ -8,8 +8,8 @@ from itertools import chain, product
 from pathlib import Path
 
 from genremap.batch.input_selection import InputSelection
+from genremap.batch.runner import run_task
 from genremap.batch.summary import RunSummary
-from genremap.batch.tasks import run_task
 from genremap.core.counts import PageCounts
 from genremap.core.errors import Failure, GenremapError, InputError, OutputError
 from genremap.core.volume import Volume

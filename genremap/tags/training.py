@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from genremap.batch.classification_runs import ModelArgument
 from genremap.batch.input_selection import InputSelection
+from genremap.batch.runner import RunOptions, TaskResult
 from genremap.batch.summary import RunSummary
-from genremap.batch.tasks import ModelArgument, TaskResult
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.catalogue.lookup import Metadata
 from genremap.catalogue.records import get_author_key, merge_records
@@ -28,11 +29,16 @@ from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
 from genremap.io.table_reader import TableSource
 from genremap.sources.source import NumberedFiles
-from genremap.tags.classifier import TagClassifier, create_splits
-from genremap.tags.evaluation import TagScore, predict_out_of_fold, score_tag
+from genremap.tags.classifier import (
+    TagClassifier,
+    TagScore,
+    create_splits,
+    predict_out_of_fold,
+    score_tag,
+)
 from genremap.tags.model import TAG_MODELS, TagModel
+from genremap.tags.prediction import VolumeTerms, iter_volume_terms
 from genremap.tags.tag_table import TagRow, read_tag_table
-from genremap.tags.volume_terms import VolumeTerms, iter_volume_terms
 
 _STRONGEST_TERM_COUNT = 15
 
@@ -107,10 +113,10 @@ def train(
     rows, summary = read_tag_table(tags), RunSummary()
     entries = [row.entry for row in rows]
     selection = InputSelection.from_arguments(inputs, entries, metadata, None, numbered_files)
-    run_options: dict[str, Any] = {"jobs": jobs, "progress": progress, "on_notice": on_notice}
+    options = RunOptions(jobs, progress=progress, on_notice=on_notice)
     with TermMatrixBuilder() as builder:
         row_index, examples = _RowIndex(rows), []
-        for result in iter_volume_terms(selection, summary, genre, page_model, **run_options):
+        for result in iter_volume_terms(selection, summary, options, genre, page_model):
             if isinstance(example := row_index.create_example(result), Failure):
                 summary.failures.append(example)
             else:

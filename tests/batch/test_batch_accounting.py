@@ -8,9 +8,8 @@ from factories.paths import STORED_DIRECTORY
 from factories.volumes import write_file
 
 import genremap
+from genremap.batch.output_store import SourceLog, is_same_volume
 from genremap.batch.run_tables import read_failures, read_skipped
-from genremap.batch.source_log import SourceLog
-from genremap.batch.volume_similarity import is_same_volume
 from genremap.core.errors import Failure
 from genremap.core.messages import InputWarning
 from genremap.sources.source import Skipped
@@ -111,6 +110,45 @@ def test_edited_source_or_corrected_copy_updates_its_map(run, tmp_path, sample_p
     run("classify", copy, "-o", project / "maps")
     stored = genremap.read_map(project / "maps" / "a.json")
     assert stored.fingerprint == genremap.extract(copy).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "old", "new"),
+    [("classify", "a.json", b'"0":"', b'"0": "'), ("extract", "a.pg.tsv", b"\tthe\t", b"\tthe\t1")],
+)
+def test_edited_output_is_replaced_only_with_overwrite(
+    run, tmp_path, sample_pages, command, name, old, new
+):
+    source, output = (
+        write_file(tmp_path / "a.txt", "\f".join(sample_pages)),
+        tmp_path / "out" / name,
+    )
+    run(command, source, "-o", output.parent)
+    output.write_bytes(edited := output.read_bytes().replace(old, new, 1))
+    write_file(source, "\f".join([*sample_pages, "One more page"]))
+    assert "has been edited" in run(command, source, "-o", output.parent, status=1).stderr
+    assert output.read_bytes() == edited
+    run(command, source, "-o", output.parent, "--overwrite")
+    assert output.read_bytes() != edited
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["lines"], ["tags", "predict", "--model", STORED_DIRECTORY / "tag_format_1/tags.model"]],
+)
+def test_run_in_which_every_volume_fails_keeps_the_earlier_table(run, books, tmp_path, command):
+    run(*command, books / "emma.txt", "-o", table := tmp_path / "table.csv")
+    expected = table.read_bytes()
+    result = run(*command, books / "broken.zip", "-o", table, status=1)
+    assert result.stdout.startswith(f"Wrote nothing. Failed: 1, listed in {table}.failures.tsv")
+    assert table.read_bytes() == expected
+
+
+def test_shard_without_volumes_writes_an_empty_table(run, sample, tmp_path):
+    for index in range(2):
+        run("lines", sample, "-o", tmp_path / f"{index}.csv", "--shard", f"{index}/2")
+    assert min(len(path.read_text().splitlines()) for path in tmp_path.glob("?.csv")) == 1
+    assert len(list(tmp_path.glob("?.csv"))) == 2
 
 
 def test_stored_source_log_and_tables_are_read():

@@ -14,7 +14,7 @@ import pytest
 
 import genremap
 from genremap.core.errors import InputError
-from genremap.download import http_client, runner
+from genremap.download import client, runner
 
 FEATURES = bz2.compress(b'{"features": {"pages": []}}')
 FIRST_PATH, SECOND_PATH = "/ab/14/ab.1234.json.bz2", "/ab/58/ab.5678.json.bz2"
@@ -60,7 +60,7 @@ class RequestHandler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(http_client, "BACKOFF_FACTOR_SECONDS", 0)
+    monkeypatch.setattr(client, "BACKOFF_FACTOR_SECONDS", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), RequestHandler) as server:
         server.routes, server.requests = {}, []
         server.url = f"http://127.0.0.1:{server.server_port}"
@@ -187,7 +187,7 @@ def test_requests_are_spaced_by_the_delay(server, download):
     ],
 )
 def test_a_permanent_error_leaves_no_file(server, download, output, monkeypatch, reply, expected):
-    monkeypatch.setattr(http_client, "MAX_VOLUME_BYTES", 1000)
+    monkeypatch.setattr(client, "MAX_VOLUME_BYTES", 1000)
     server.routes = {FIRST_PATH: [reply], SECOND_PATH: [Reply(FEATURES)]}
     (failure,) = download("ab.1234", "ab.5678").failures
     assert expected in failure.cause

@@ -31,3 +31,15 @@ def collect_errors(cache_directory, process_count):
 def test_notice_is_printed_once_and_only_when_compiling(tmp_path):
     assert collect_errors(tmp_path, process_count=2).count("Compiling genremap") == 1
     assert collect_errors(tmp_path, process_count=1) == ""
+
+
+def test_notice_of_a_process_pool_is_logged_by_the_parent(tmp_path):
+    program = (
+        "import logging; from genremap.batch.executors import map_in_order\n"
+        "logging.basicConfig(format='parent: %(message)s')\n"
+        "list(map_in_order(abs, [1, 2], abs, jobs=2))"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    result = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True)
+    assert result.stderr.startswith(b"parent: Compiling genremap")
+    assert collect_errors(tmp_path, process_count=1) == ""

@@ -22,9 +22,9 @@ from genremap.core.errors import GenremapError, InputError, ModelError
 from genremap.io.model_archive import MANIFEST
 from genremap.lines import model as line_model
 from genremap.lines.features import compute_line_features
-from genremap.lines.labelling import LineLabels, label_lines
 from genremap.lines.line_types import LINE_TYPES
-from genremap.lines.recurrence import sum_matching_weights
+from genremap.lines.model import LineLabels, label_lines
+from genremap.lines.scanner import sum_matching_weights
 from genremap.lines.selection import KEPT, find_dropped_types
 
 FORMAT_FIXTURE = STORED_DIRECTORY / "line_format_1"
@@ -141,6 +141,15 @@ def test_command_writes_the_rows_of_classify_lines(books, tmp_path, run, name, r
     assert "Wrote the lines of 2 volumes" in result.output
     expected = pd.concat(map(genremap.classify_lines, sorted(books.iterdir())), ignore_index=True)
     pd.testing.assert_frame_equal(read_frame(tmp_path / name), expected, check_dtype=False)
+
+
+def test_list_of_paths_is_read_as_volumes(books):
+    paths = sorted(books.iterdir())
+    expected = pd.concat(map(genremap.classify_lines, paths), ignore_index=True)
+    for volumes in (paths, list(map(str, paths)), map(str, paths)):
+        pd.testing.assert_frame_equal(genremap.classify_lines(volumes), expected)
+    with pytest.raises(InputError, match=r"'missing\.txt' does not exist"):
+        genremap.classify_lines(["missing.txt"])
 
 
 def test_type_filter_in_parallel(books, tmp_path, run):

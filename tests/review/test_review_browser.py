@@ -12,7 +12,7 @@ import genremap
 from genremap.core.volume import Volume
 from genremap.io.outputs import write_bytes_atomically
 from genremap.labels.store import LabelStore
-from genremap.lines.labelling import label_lines
+from genremap.lines.model import label_lines
 
 CHROMIUM = shutil.which("chromium")
 OFFLINE_FLAGS = [

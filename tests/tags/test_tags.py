@@ -17,8 +17,7 @@ import genremap
 from genremap import tags
 from genremap.catalogue.records import get_author_key
 from genremap.core.errors import InputError, ModelError
-from genremap.tags.classifier import create_splits
-from genremap.tags.evaluation import predict_out_of_fold, score_tag
+from genremap.tags.classifier import create_splits, predict_out_of_fold, score_tag
 from genremap.tags.tag_table import read_tag_table
 
 STORED_MODEL = STORED_DIRECTORY / "tag_format_1" / "tags.model"

@@ -9,7 +9,6 @@ from itertools import chain, islice
 
 from genremap.core.volume import Volume
 from genremap.extraction.lexicon import WORD, hash_fields, load_lexicon, look_up_values
-from genremap.lines.labelling import label_lines
 from genremap.lines.line_types import (
     DRAMA,
     FOOTNOTE,
@@ -21,6 +20,7 @@ from genremap.lines.line_types import (
     VERSE,
     parse_line_types,
 )
+from genremap.lines.model import label_lines
 from genremap.lines.selection import KEPT, find_dropped_types
 
 # A line of tags alone, such as a transcription's <div>. The extractor does not count these.

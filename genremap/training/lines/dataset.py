@@ -12,8 +12,8 @@ from genremap.core.array_types import FloatArray, IntArray
 from genremap.core.genres import BROAD_GENRES
 from genremap.core.volume import Volume
 from genremap.lines.features import GENRE_FEATURE_COUNT, compute_line_features
-from genremap.lines.label_table import VolumeLabels
 from genremap.lines.scanner import FIRST_BAG_SLOT, SLOT_COUNT
+from genremap.lines.table import VolumeLabels
 from genremap.training.synthesis.labelled_text import UNLABELLED, LabelledText, Line
 from genremap.training.synthesis.page_augmentation import vary_scanning
 

@@ -15,9 +15,8 @@ from genremap.core.messages import (
     warn_about_input,
 )
 from genremap.core.volume import Volume
-from genremap.lines.label_table import VolumeLabels, read_line_labels
 from genremap.lines.model import LINE_MODELS, LineModel
-from genremap.lines.table import require_lines
+from genremap.lines.table import VolumeLabels, read_line_labels, require_lines
 from genremap.readers.input_format import InputFile, read_markup
 from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, find_sources, read_source

@@ -5,8 +5,8 @@ from factories.lines import create_novel, create_play, create_poems, create_volu
 from genremap.core.errors import GenremapError
 from genremap.corpus.export import text_cleaning
 from genremap.corpus.export.text_cleaning import clean_pages
-from genremap.lines.labelling import LineLabels
 from genremap.lines.line_types import LINE_TYPES
+from genremap.lines.model import LineLabels
 
 
 def clean_book(book, genre, keep=()):

@@ -12,7 +12,6 @@ from factories.lines import COUPLETS, SENTENCES, SPEECHES, create_novel, create_
 import genremap
 from genremap.core.errors import InputError, ModelError
 from genremap.lines.features import LineFeatures
-from genremap.lines.label_table import read_line_labels
 from genremap.lines.line_types import (
     DRAMA,
     FOOTNOTE,
@@ -24,6 +23,7 @@ from genremap.lines.line_types import (
 )
 from genremap.lines.model import LineModel
 from genremap.lines.scanner import EMBEDDING_COUNT, SLOT_COUNT
+from genremap.lines.table import read_line_labels
 from genremap.readers.tei import parse_tei
 from genremap.training.lines.rendered_examples import render_excerpts
 from genremap.training.synthesis.sampling import TextPool

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import unquote
@@ -186,3 +187,25 @@ def _iter_body(response: urllib3.BaseHTTPResponse, url: str, max_bytes: int) -> 
             raise DownloadError(f"the response exceeds the limit of {max_bytes:,} bytes", url)
         yield chunk
     response.release_conn()
+
+
+@dataclass(frozen=True)
+class FetchResult:
+    """The outcome for one id."""
+
+    has_new_files: bool
+    notes: list[str] = field(default_factory=list)  # any fallback that the user should know of
+
+
+@dataclass(frozen=True)
+class DownloadSource:
+    """A service. Both functions raise DownloadError."""
+
+    default_base_url: str
+    parse_id: Callable[[str], str]  # from any accepted form to the form that names files
+    fetch_volume: Callable[[HttpClient, str, Path], FetchResult]
+
+
+def is_downloaded(path: Path) -> bool:
+    """Return whether `path` exists and is not empty. Such a file is never replaced."""
+    return path.exists() and path.stat().st_size > 0
