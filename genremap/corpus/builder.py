@@ -18,7 +18,7 @@ from genremap.core.arguments import (
 )
 from genremap.core.errors import Failure, GenremapError, OutputError
 from genremap.core.genres import resolve_genre
-from genremap.core.messages import ProgressCallback, ignore_progress
+from genremap.core.messages import ProgressCallback, format_examples, ignore_progress
 from genremap.corpus.audit.sample import PageSampler
 from genremap.corpus.export.page_extraction import ExtractionSettings
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
@@ -45,6 +45,7 @@ from genremap.corpus.summary import (
 from genremap.lines.line_types import parse_line_types
 from genremap.pages.maps.collection import Collection, MapSummary, read_collection, require_maps
 from genremap.pages.maps.loader import MapInputs, normalize_map_inputs
+from genremap.pages.maps.serialization import CORPUS_MANIFEST
 from genremap.sources.source import NumberedFiles
 
 
@@ -125,6 +126,11 @@ def build_corpus(
                     accumulator.add_volume(result)
                 progress(map_count + result_count, map_count + len(selection.volumes))
 
+        if failures and not accumulator.volumes and (output_path / CORPUS_MANIFEST).exists():
+            raise OutputError(
+                f"{output_path} was not replaced, because no volume could be written. "
+                f"Failed: {format_examples(failures)}"
+            )
         volumes = sorted(accumulator.volumes, key=lambda volume: volume.id)
         volume_ids, matrix_statistics = [volume.id for volume in volumes], None
         if matrix_builder:

@@ -380,3 +380,18 @@ def test_the_export_has_only_the_genre_lines_unless_others_are_kept(run, maps, t
     assert texts == get_page_texts(play, "drama", "footnote")
     assert removed_counts.keys() == {"running_header"}
     assert export_pages("all", "--keep=all") == (get_page_texts(play), {})
+
+
+def test_a_run_in_which_every_volume_fails_replaces_nothing(tmp_path, maps, output_directory):
+    def read_files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+
+    write_map(maps, "a.1")
+    (other_sources := tmp_path / "other").mkdir()
+    genremap.build_corpus(maps, "fiction", output_directory)
+    expected_files = read_files()
+    with pytest.raises(OutputError, match=r"was not replaced.*a\.1: .*not among the sources"):
+        genremap.build_corpus(
+            maps, "fiction", output_directory, sources=other_sources, overwrite=True, jobs=1
+        )
+    assert read_files() == expected_files
