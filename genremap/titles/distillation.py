@@ -16,8 +16,14 @@ from genremap.titles.dataset import (
     load_training_and_dev,
     normalize_title,
 )
-from genremap.titles.model import BATCH_SIZE, TITLE_MODELS, TitleModel, calibrate_model
-from genremap.titles.model_loader import ModelSpec, load_model
+from genremap.titles.model import (
+    BATCH_SIZE,
+    TITLE_MODELS,
+    ModelSpec,
+    TitleModel,
+    calibrate_model,
+    load_model,
+)
 from genremap.titles.ngram_scorer import NgramScorer
 from genremap.titles.training_config import check_fraction
 

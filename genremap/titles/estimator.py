@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from genremap.core.array_types import FloatArray
 from genremap.titles.dataset import LabelledTitles, normalize_category
 from genremap.titles.distillation import distil
-from genremap.titles.model_loader import ModelSpec, load_model
+from genremap.titles.model import ModelSpec, load_model
 from genremap.titles.prediction import Titles, convert_to_series
 from genremap.titles.training import train
 from genremap.titles.training_config import TrainingConfig

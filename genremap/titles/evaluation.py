@@ -11,7 +11,7 @@ from genremap.core.array_types import FloatArray, IntArray
 from genremap.core.errors import InputError
 from genremap.metrics.accuracy import compute_calibration_error
 from genremap.titles.dataset import Table, read_labelled_titles
-from genremap.titles.model_loader import ModelSpec, load_model
+from genremap.titles.model import ModelSpec, load_model
 
 
 @dataclass(frozen=True, eq=False)

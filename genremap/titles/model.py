@@ -1,7 +1,8 @@
-"""A trained title model: its scorers, its categories and its calibration temperature."""
+"""A trained title model: its scorers, its calibration and its file."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,7 +10,16 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from genremap.core.array_types import FloatArray, IntArray
-from genremap.io.model_archive import MANIFEST, Members, ModelType, encode_array, encode_manifest
+from genremap.core.errors import MissingExtraError, ModelError
+from genremap.io.model_archive import (
+    MANIFEST,
+    Manifest,
+    Members,
+    ModelType,
+    decode_array,
+    encode_array,
+    encode_manifest,
+)
 from genremap.titles.dataset import LabelledTitles, normalize_title
 from genremap.titles.ngram_scorer import NgramScorer
 
@@ -22,6 +32,7 @@ TITLE_MODELS = ModelType(
     "bookseller",
 )
 BATCH_SIZE = 4096  # titles scored at a time, which bounds memory use
+type ModelSpec = str | Path | TitleModel | None
 
 
 class Scorer(Protocol):
@@ -140,3 +151,41 @@ def add_ngram_scorer(
     scorer = EnsembleScorer(model.scorer, ngram_scorer)
     settings = {**model.settings, "ngrams": True}
     return calibrate_model(scorer, model.categories, dev, settings, model.training_hashes)
+
+
+def require_encoder_packages() -> None:
+    """Raise MissingExtraError unless the `titles` extra is installed."""
+    if not all(map(find_spec, ("torch", "transformers"))):
+        raise MissingExtraError("Training or running an encoder of titles", "titles")
+
+
+def load_model(model: ModelSpec = None) -> TitleModel:
+    """Load `model`: "library", "bookseller" (the default), or a file from `train` or `distil`.
+
+    An existing file takes precedence over a shipped model of the same name.
+    """
+    return model if isinstance(model, TitleModel) else TITLE_MODELS.load_model(model, _decode_model)
+
+
+def _decode_model(path: Path, manifest: Manifest, members: Members) -> TitleModel:
+    scorer: Scorer
+    categories = tuple(manifest["categories"])
+    if manifest["recipe"] == "title-ngrams":
+        scorer = NgramScorer.from_members(members, len(categories))
+    elif manifest["recipe"] == "title-encoder":
+        require_encoder_packages()
+        from genremap.titles.encoders.scorer import EncoderScorer
+
+        scorer = EncoderScorer.from_members(members, len(categories))
+        if manifest["settings"].get("ngrams"):
+            scorer = EnsembleScorer(scorer, NgramScorer.from_members(members, len(categories)))
+    else:
+        raise ModelError(f"{path} is not a title model: its recipe is {manifest['recipe']}")
+    return TitleModel(
+        scorer,
+        categories,
+        manifest["temperature"],
+        manifest["dev_accuracy"],
+        manifest["settings"],
+        decode_array(members[TRAINING_HASHES_MEMBER]),
+    )

@@ -13,8 +13,7 @@ from genremap.core.arguments import normalize_path
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import GenremapError, InputError
 from genremap.io.table_reader import normalize_column_name
-from genremap.titles.model import TitleModel
-from genremap.titles.model_loader import ModelSpec, load_model
+from genremap.titles.model import ModelSpec, TitleModel, load_model
 
 if TYPE_CHECKING:
     import pandas as pd

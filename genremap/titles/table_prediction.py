@@ -35,8 +35,7 @@ from genremap.io.table_reader import (
     open_table,
 )
 from genremap.io.table_writer import TABLE, open_table_writer
-from genremap.titles.model import BATCH_SIZE
-from genremap.titles.model_loader import ModelSpec, load_model
+from genremap.titles.model import BATCH_SIZE, ModelSpec, load_model
 from genremap.titles.prediction import rank_genres
 
 _RECORD_COLUMNS = ("id", "title", "author", "year")

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,15 @@ import numpy as np
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import GenremapError
 from genremap.core.messages import ProgressCallback, ignore_progress
-from genremap.titles.dataset import Table, load_training_and_dev
-from genremap.titles.model import TITLE_MODELS, TitleModel
-from genremap.titles.model_loader import load_model, require_encoder_packages
+from genremap.titles.dataset import Table, hash_titles, load_training_and_dev
+from genremap.titles.model import (
+    TITLE_MODELS,
+    TitleModel,
+    add_ngram_scorer,
+    calibrate_model,
+    load_model,
+    require_encoder_packages,
+)
 from genremap.titles.training_config import TrainingConfig
 
 
@@ -65,7 +71,11 @@ def train(
             if (trial_path := directory / f"trial-{index}.model").exists():
                 model = load_model(trial_path)
             else:
-                model = fine_tune_encoder(training, dev_set, trial_config, directory, progress)
+                scorer, used_config = fine_tune_encoder(training, trial_config, directory, progress)
+                categories, hashes = training.get_categories(), hash_titles(training.titles)
+                model = calibrate_model(scorer, categories, dev_set, asdict(used_config), hashes)
+                if used_config.ngrams:
+                    model = add_ngram_scorer(model, training, dev_set)
                 if output is not None:
                     model.save(trial_path)
             if on_trial:

@@ -1,6 +1,6 @@
-"""One training run, from a pretrained encoder to a calibrated model."""
+"""One training run, from a pretrained encoder to a fine-tuned scorer."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from genremap.core.array_types import IntArray
 from genremap.core.errors import ModelError
 from genremap.core.messages import ProgressCallback
-from genremap.titles.dataset import LabelledTitles, hash_titles
+from genremap.titles.dataset import LabelledTitles
 from genremap.titles.encoders.inputs import read_word_vectors
 from genremap.titles.encoders.masked_lm import pretrain_encoder
 from genremap.titles.encoders.pretrained import (
@@ -22,7 +22,6 @@ from genremap.titles.encoders.pretrained import (
 )
 from genremap.titles.encoders.scorer import EncoderScorer
 from genremap.titles.encoders.training_loop import run_training_loop
-from genremap.titles.model import TitleModel, add_ngram_scorer, calibrate_model
 from genremap.titles.training_config import TrainingConfig
 
 # The classification head is randomly initialized, so its learning rate exceeds the encoder's.
@@ -30,13 +29,12 @@ _HEAD_RATE_FACTOR, _FROZEN_HEAD_RATE_FACTOR = 10, 50
 
 
 def fine_tune_encoder(
-    training: LabelledTitles,
-    dev: LabelledTitles,
-    settings: TrainingConfig,
-    directory: Path,
-    progress: ProgressCallback,
-) -> TitleModel:
-    """Fine-tune on `training`, with checkpoints in `directory`, and calibrate on `dev`."""
+    training: LabelledTitles, settings: TrainingConfig, directory: Path, progress: ProgressCallback
+) -> tuple[EncoderScorer, TrainingConfig]:
+    """Fine-tune on `training`, with checkpoints in `directory`.
+
+    Return the scorer, and `settings` with its default learning rate and epochs resolved.
+    """
     categories = training.get_categories()
     vectors_path = settings.word_vectors
     word_vectors = read_word_vectors(Path(vectors_path).expanduser()) if vectors_path else None
@@ -96,10 +94,7 @@ def fine_tune_encoder(
         directory / "fine-tuning.pt",
         progress,
     )
-    model = calibrate_model(
-        network, categories, dev, asdict(settings), hash_titles(training.titles)
-    )
-    return add_ngram_scorer(model, training, dev) if settings.ngrams else model
+    return network, settings
 
 
 def _get_trainable_module(encoder: Any, layer_count: int | None) -> Any:
