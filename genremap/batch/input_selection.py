@@ -9,7 +9,7 @@ from pathlib import Path
 
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_lists import IdList, Ids, normalize_ids
-from genremap.catalogue.id_matching import IdMatcher, extract_id
+from genremap.catalogue.id_matching import IdMatcher, extract_id, get_item_ids
 from genremap.catalogue.lookup import Catalogue, Metadata, match_catalogues, normalize_metadata
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import Failure, GenremapError, InputError
@@ -154,7 +154,7 @@ class InputSelection:
             if source.id in entries:
                 found_ids.add(source.id)
                 yield source
-            elif source.id in requested_ids:
+            elif any(name in requested_ids for name in (source.id, *get_item_ids(source.id))):
                 found_ids.add(source.id)
                 deferred_sources.append(source)
             else:

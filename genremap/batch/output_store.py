@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 from genremap.batch.run_tables import DUPLICATE_ID_PREFIX
 from genremap.catalogue.records import merge_records
 from genremap.core.errors import InputError
-from genremap.core.ids import get_stubbytree_directory
+from genremap.core.ids import get_pairtree_name, get_stubbytree_directory
 from genremap.core.volume import Record
 from genremap.io.outputs import convert_write_errors, open_partial_directory
 from genremap.sources.loader import Content
@@ -88,7 +88,13 @@ class OutputLayout:
     def get_path(self, volume_id: str) -> Path:
         """Return the path of the output file for `volume_id`."""
         subdirectory = get_stubbytree_directory(volume_id) if self.stubbytree else ""
-        return self.directory / subdirectory / f"{volume_id}{self.suffix}"
+        directory, stored_name = self.directory / subdirectory, get_pairtree_name(volume_id)
+        if (
+            stored_name != volume_id
+            and (path := directory / f"{stored_name}{self.suffix}").exists()
+        ):
+            return path
+        return directory / f"{volume_id}{self.suffix}"
 
 
 class OutputStore:

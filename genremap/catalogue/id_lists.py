@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from genremap.catalogue.formats import (
     iter_json_values,
     iter_volume_rows,
 )
-from genremap.catalogue.id_matching import IdMatches, has_file_extension, match_ids
+from genremap.catalogue.id_matching import IdMatches, get_item_ids, has_file_extension, match_ids
 from genremap.catalogue.records import convert_to_row, get_row_id, has_id_column
 from genremap.core.arguments import normalize_path
 from genremap.core.errors import InputError, prefix_input_errors
@@ -38,9 +39,20 @@ class IdList(NamedTuple):
     # Lines of words above a list of HathiTrust ids. Each is a title, unless a volume has that id.
     headings: list[str]
 
-    def match_volumes(self, volume_ids: Iterable[str]) -> IdMatches:
-        """Match the entries to `volume_ids`. A heading that matches nothing is omitted."""
+    def match_volumes(self, volume_ids: Collection[str]) -> IdMatches:
+        """Match the entries to `volume_ids`. A heading that matches nothing is omitted.
+
+        An entry that is an item of several books matches the first, and each other matches itself.
+        """
         matches = match_ids([*self.headings, *self.ids.values()], volume_ids)
+        books_by_item = defaultdict(list)
+        for volume_id in sorted(volume_ids) if matches.unmatched else ():
+            for item_id in get_item_ids(volume_id):
+                books_by_item[item_id].append(volume_id)
+        for entry, item_id in match_ids(matches.unmatched, books_by_item).matched.items():
+            del matches.unmatched[entry]
+            first_id, *other_ids = books_by_item[item_id]
+            matches.matched.update({entry: first_id} | {book: book for book in other_ids})
         for heading in self.headings:
             matches.unmatched.pop(heading, None)
         return matches

@@ -16,6 +16,9 @@ from genremap.core.ids import (
 )
 from genremap.io.table_writer import unescape_formula
 
+# `download` names each book of an Internet Archive item that holds several as ITEM--BOOK.
+BOOK_SEPARATOR = "--"
+
 _FILE_EXTENSION = re.compile(
     r"(?:_djvu|_c?hocr|[._]alto|\.basic|\.advanced|\.pg|\.tei)?"
     r"\.(?:txt|zip|tar|tgz|json|tsv|xml|x?html?|hocr|alto|tei|epub|pdf|docx?|rtf|map)"
@@ -41,6 +44,12 @@ def extract_id(entry: str) -> str:
     if extension_count and not is_hathi_id(name):
         name = re.split(r"[/\\]", name)[-1]
     return clean_id(name)
+
+
+def get_item_ids(volume_id: str) -> list[str]:
+    """Return the ids of the items of which `volume_id` could be one book."""
+    parts = volume_id.split(BOOK_SEPARATOR)
+    return [BOOK_SEPARATOR.join(parts[:end]) for end in range(1, len(parts))]
 
 
 def get_match_key(entry: str) -> str:

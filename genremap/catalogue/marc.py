@@ -40,7 +40,11 @@ _BOOK_LEADER = re.compile(r".{6}[at][acdm]")
 
 def read_sidecar_record(path: Path) -> Record:
     """Read the record in an Internet Archive `ID_marc.xml` file, or raise InputError."""
-    return _parse_single_xml_record(decode_text(read_decompressed(path)))
+    marc = _read_single_xml_record(decode_text(read_decompressed(path)))
+    enumerations = _get_subfields(marc, "z", "974")  # `download` adds the item's own
+    return replace(
+        parse_marc_record(marc), enumcron=enumerations[0] if len(enumerations) == 1 else ""
+    )
 
 
 def get_volume_entries(marc: MarcRecord) -> dict[str, str]:
@@ -70,7 +74,7 @@ def parse_marc_record(marc: MarcRecord) -> Record:
         author=_join_subfields(marc, "ab", "100", "110", "111").rstrip(" ,"),
         inferred_date=infer_year(start, end, date_type, imprint),
         genre_tags=_extract_genre_tags(marc, fixed_field),
-        language=fixed_field[35:38].strip(" |"),
+        language=fixed_field[35:38].strip(" |") or _join_subfields(marc, "a", "546"),
         recordid=get_control_field(marc, "001"),
         oclc=oclc[1] if oclc else "",
         locnum=_join_subfields(marc, "ab", "050"),
@@ -111,7 +115,7 @@ def iter_bib_api_records(
 
 def _parse_bib_api_record(record_number: str, fields: dict[str, Any]) -> Record:
     if "marc-xml" in fields:
-        return _parse_single_xml_record(fields["marc-xml"])
+        return parse_marc_record(_read_single_xml_record(fields["marc-xml"]))
     title, date, oclc = (
         str(next(iter(fields.get(key) or [""]))) for key in ("titles", "publishDates", "oclcs")
     )
@@ -119,12 +123,12 @@ def _parse_bib_api_record(record_number: str, fields: dict[str, Any]) -> Record:
     return Record(title, inferred_date=year, recordid=record_number, oclc=oclc, startdate=date)
 
 
-def _parse_single_xml_record(text: str) -> Record:
+def _read_single_xml_record(text: str) -> MarcRecord:
     errors: list[str] = []
     marc = next(iter_xml_records([text], errors.append), None)
     if marc is None:
         raise InputError(errors[0] if errors else "the XML contains no MARC records")
-    return parse_marc_record(marc)
+    return marc
 
 
 def _extract_genre_tags(marc: MarcRecord, fixed_field: str) -> frozenset[str]:

@@ -17,6 +17,9 @@ _RECORD_NUMBER = re.compile(r"\d{9}|\S*catalog\.hathitrust\.org/Record/\d+\S*", 
 _NAMESPACED_ID = re.compile(r"([a-z][a-z0-9]{1,7})\.(\S+)")
 # The most common ids, which are the same in every form.
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_$-]+(?:\.[A-Za-z0-9_$-]+)?")
+# An Internet Archive id, such as in.ernet.dli.2015.1, can have the form of a HathiTrust id. Its
+# dots are kept, except in the namespaces where HathiTrust's own ids are known to have dots.
+_ARCHIVE_ID = re.compile(r"(?!(?:mdl|miua|miun)\.)[A-Za-z0-9._-]+")
 
 
 def clean_id(text: str) -> str:
@@ -29,6 +32,8 @@ def clean_id(text: str) -> str:
         return text
     name = unclean_id(text)
     if match := _NAMESPACED_ID.fullmatch(name):
+        if _ARCHIVE_ID.fullmatch(name):
+            return name
         local = _BYTES_TO_ESCAPE.sub(lambda byte: b"^%02x" % byte[0][0], _encode_utf8(match[2]))
         return f"{match[1]}.{local.decode().translate(_CLEAN_TRANSLATION)}"
     safe_name = re.sub(r'[\x00-\x1f"*/:<>?\\|\ud800-\udfff]|^\.', "_", name).strip() or "_"
@@ -68,9 +73,18 @@ def get_dollar_variant(volume_id: str) -> str:
     return re.sub(r"^uc1\.b", "uc1.$b", volume_id)
 
 
+def get_pairtree_name(volume_id: str) -> str:
+    """Return the cleaned `volume_id` with commas for the dots after any namespace.
+
+    HathiTrust names files in this way, as stored maps and labels of Archive ids may be named.
+    """
+    match = _NAMESPACED_ID.fullmatch(volume_id)
+    return f"{match[1]}.{match[2].replace('.', ',')}" if match else volume_id
+
+
 def get_pairtree_directory(volume_id: str) -> Path:
     """Return the directory of a volume's files, relative to the root of a pairtree."""
-    namespace, _, local = clean_id(volume_id).partition(".")
+    namespace, _, local = get_pairtree_name(clean_id(volume_id)).partition(".")
     pairs = [local[start : start + 2] for start in range(0, len(local), 2)]
     return Path(namespace, PAIRTREE_ROOT, *pairs, local)
 

@@ -1,35 +1,31 @@
 """Sequential HTTP downloads with retries, size limits and verification."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from urllib.parse import unquote
-from urllib.request import getproxies, proxy_bypass
 
+import requests
 import urllib3
-from urllib3.exceptions import (
-    HTTPError,
-    InvalidHeader,
-    LocationParseError,
-    MaxRetryError,
-    ProtocolError,
-)
 
 from genremap.core.errors import GenremapError, InputError
 from genremap.io.limits import MAX_MARKUP_BYTES, MAX_VOLUME_BYTES
-from genremap.io.outputs import open_output
+from genremap.io.outputs import convert_write_errors, open_partial_directory
 
-BACKOFF_FACTOR_SECONDS = 1.0  # retries wait 0, 2, 4 and 8 times this
+BACKOFF_SECONDS = 1.0  # the wait before the first retry, which doubles for each further one
 MAX_RETRY_AFTER_SECONDS = 600
+_MAX_REDIRECTS = 5
 _RETRIED_STATUS_CODES = (429, 500, 502, 503, 504)
-_TIMEOUT = urllib3.Timeout(connect=20, read=120)
+_TIMEOUT_SECONDS = (20, 120)  # to connect, and between reads
+_CHUNK_BYTES = 1 << 16
 
 
 class DownloadError(GenremapError):
     """One volume cannot be fetched. The run continues."""
+
+    max_retries = 0
 
     def __init__(self, cause: str, url: str = "") -> None:
         super().__init__(cause)
@@ -41,51 +37,48 @@ class NotFoundError(DownloadError):
 
 
 class ServerUnavailableError(DownloadError):
-    """The server is unreachable or overloaded, after all retries."""
+    """The server is unreachable or overloaded."""
+
+    max_retries = 4
+
+
+class TransferError(DownloadError):
+    """The response was interrupted, or failed verification."""
+
+    max_retries = 2
 
 
 class RateLimitError(DownloadError):
     """Retry-After exceeds MAX_RETRY_AFTER_SECONDS, so the run must send no further request."""
 
 
-class _Retry(urllib3.Retry):
-    def get_retry_after(self, response: urllib3.BaseHTTPResponse) -> float | None:
-        """Ignore a malformed header, and raise RateLimitError instead of a very long sleep."""
-        seconds = None
-        with suppress(InvalidHeader):
-            seconds = super().get_retry_after(response)
-        if seconds and seconds > MAX_RETRY_AFTER_SECONDS:
-            raise RateLimitError(
-                f"the server sent Retry-After: {response.headers['Retry-After']}, "
-                f"which exceeds the limit of {MAX_RETRY_AFTER_SECONDS} seconds"
-            )
-        return seconds
+class _AnonymousSession(requests.Session):
+    """Applies the environment's proxy and certificate settings, but sends no .netrc password."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auth, self.max_redirects = (lambda request: request), _MAX_REDIRECTS
+        self.headers["User-Agent"] = f"genremap/{version('genremap')}"
+
+    def rebuild_auth(self, prepared_request: object, response: object) -> None:
+        """Skip the lookup in .netrc after a redirect."""
 
 
 class HttpClient:
-    """Sends one request at a time, and starts them at least `delay_seconds` apart."""
+    """Sends one request at a time, and starts requests and retries `delay_seconds` apart."""
 
     def __init__(self, base_url: str, delay_seconds: float) -> None:
+        if not _is_base_url(base_url):
+            raise InputError(f"base_url={base_url!r} must be an http or https URL without a query")
         self._base_url = base_url.rstrip("/")
         self._delay_seconds = delay_seconds
         self._next_request_time = 0.0
         self._suspension_cause: str | None = None
-        self._pool = _create_pool(base_url)
-        self._retry = _Retry(
-            total=None,
-            connect=3,
-            read=2,
-            status=4,
-            redirect=5,
-            other=0,
-            status_forcelist=_RETRIED_STATUS_CODES,
-            backoff_factor=BACKOFF_FACTOR_SECONDS,
-            raise_on_status=False,
-        )
+        self._session = _AnonymousSession()
 
     def close(self) -> None:
         """Close the pooled connections."""
-        self._pool.clear()
+        self._session.close()
 
     def suspend_requests(self, cause: str) -> None:
         """Make every later fetch raise DownloadError with `cause`, without a request."""
@@ -100,93 +93,66 @@ class HttpClient:
         return self._fetch_url(url, MAX_MARKUP_BYTES, b"".join)
 
     def fetch_file(self, url: str, path: Path, verify_file: Callable[[Path], object]) -> None:
-        """Write the body to `path`, atomically, unless `verify_file` raises InputError."""
-
-        def write_chunks(chunks: Iterator[bytes]) -> None:
-            with open_output(path, None) as partial_path:
-                with partial_path.open("wb") as file:
-                    file.writelines(chunks)
-                verify_file(partial_path)
-
-        self._fetch_url(url, MAX_VOLUME_BYTES, write_chunks)
+        """Save the body as `path`, unless `verify_file` raises InputError."""
+        self._fetch_url(url, MAX_VOLUME_BYTES, lambda body: save_download(path, body, verify_file))
 
     def _fetch_url[Result](
         self, url: str, max_bytes: int, consume: Callable[[Iterator[bytes]], Result]
     ) -> Result:
-        # urllib3 retries only until the headers arrive, so a bad body is retried here.
-        retry = self._retry
+        retry_count = 0
         while True:
-            with closing(self._send_request(url)) as response:
-                try:
-                    return consume(_iter_body(response, url, max_bytes))
-                except HTTPError:
-                    cause = "the transfer was interrupted"
-                except InputError as error:
-                    cause = f"the file failed verification: {error}"
             try:
-                retry = retry.increment("GET", url, error=ProtocolError(cause))
-            except MaxRetryError as error:
-                raise DownloadError(cause, url) from error
-            retry.sleep()
+                with self._send_request(url) as response:
+                    self._check_status(response, url)
+                    return consume(_iter_body(response, url, max_bytes))
+            except InputError as cause:
+                error: DownloadError = TransferError(f"the file failed verification: {cause}", url)
+            except DownloadError as cause:
+                error = cause
+            if retry_count >= error.max_retries:
+                raise error
+            self._postpone_requests(BACKOFF_SECONDS * 2**retry_count)
+            retry_count += 1
 
-    def _send_request(self, url: str) -> urllib3.BaseHTTPResponse:
+    def _postpone_requests(self, seconds: float) -> None:
+        self._next_request_time = max(self._next_request_time, time.monotonic() + seconds)
+
+    def _send_request(self, url: str) -> requests.Response:
         if self._suspension_cause:
             raise DownloadError(f"not requested, because {self._suspension_cause}: run again later")
         time.sleep(max(self._next_request_time - time.monotonic(), 0))
-        self._next_request_time = time.monotonic() + self._delay_seconds
+        self._postpone_requests(self._delay_seconds)
         try:
-            response = self._pool.request(
-                "GET", url, retries=self._retry, timeout=_TIMEOUT, preload_content=False
-            )
-        except HTTPError as error:
-            cause = f"the request failed: {getattr(error, 'reason', error)}"
-            raise ServerUnavailableError(cause, url) from error
-        if response.status == 200:
-            return response
-        response.close()
-        if response.status in (404, 410):
-            raise NotFoundError(f"the server has no such file (HTTP {response.status})", url)
-        if response.status in (401, 403, 451):
-            raise DownloadError(f"access is restricted (HTTP {response.status})", url)
-        if response.status not in _RETRIED_STATUS_CODES:
-            raise DownloadError(f"the server answered HTTP {response.status}", url)
-        # The last Retry-After also applies to the next volume's request.
-        retry_time = time.monotonic() + (self._retry.get_retry_after(response) or 0)
-        self._next_request_time = max(self._next_request_time, retry_time)
-        raise ServerUnavailableError(
-            f"the server answered HTTP {response.status} to every retry", url
-        )
+            return self._session.get(url, timeout=_TIMEOUT_SECONDS, stream=True)
+        except (requests.ConnectionError, requests.Timeout) as error:
+            cause = getattr(error.args[0], "reason", error)
+            raise ServerUnavailableError(f"the request failed: {cause}", url) from error
+        except requests.TooManyRedirects as error:
+            raise DownloadError("the server sent too many redirects", url) from error
+        except (OSError, ValueError) as error:
+            # The error's text is omitted, because it may contain the proxy's password.
+            cause = f"{type(error).__name__} in a redirect, the proxy setting or the CA bundle"
+            raise DownloadError(cause, url) from error
 
-
-def _create_pool(base_url: str) -> urllib3.PoolManager:
-    """Validate `base_url`, and apply the system's proxy settings for it."""
-    try:
-        url = urllib3.util.parse_url(base_url)
-    except LocationParseError:
-        url = urllib3.util.Url()
-    if url.scheme not in ("http", "https") or not url.host or url.query or url.fragment:
-        raise InputError(f"base_url={base_url!r} must be an http or https URL without a query")
-    headers = {"User-Agent": f"genremap/{version('genremap')} urllib3/{version('urllib3')}"}
-    proxy_url = getproxies().get(url.scheme)
-    if not proxy_url or proxy_bypass(url.host):
-        return urllib3.PoolManager(headers=headers)
-    try:
-        proxy = urllib3.util.parse_url(proxy_url if "://" in proxy_url else f"http://{proxy_url}")
-        proxy_headers = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
-        return urllib3.ProxyManager(proxy.url, headers=headers, proxy_headers=proxy_headers)
-    except HTTPError as error:
-        # The URL is omitted because it may contain a password.
-        raise InputError(f"the {url.scheme}_proxy setting is not an http or https URL") from error
-
-
-def _iter_body(response: urllib3.BaseHTTPResponse, url: str, max_bytes: int) -> Iterator[bytes]:
-    byte_count = 0
-    for chunk in response.stream():
-        byte_count += len(chunk)
-        if byte_count > max_bytes:
-            raise DownloadError(f"the response exceeds the limit of {max_bytes:,} bytes", url)
-        yield chunk
-    response.release_conn()
+    def _check_status(self, response: requests.Response, url: str) -> None:
+        if (status := response.status_code) in (404, 410):
+            raise NotFoundError(f"the server has no such file (HTTP {status})", url)
+        if status in (401, 403, 451):
+            raise DownloadError(f"access is restricted (HTTP {status})", url)
+        if status in _RETRIED_STATUS_CODES:
+            retry_after = response.headers.get("Retry-After", "0")
+            with suppress(urllib3.exceptions.InvalidHeader):
+                if (
+                    seconds := urllib3.Retry().parse_retry_after(retry_after)
+                ) > MAX_RETRY_AFTER_SECONDS:
+                    raise RateLimitError(
+                        f"the server sent Retry-After: {retry_after}, "
+                        f"which exceeds the limit of {MAX_RETRY_AFTER_SECONDS} seconds"
+                    )
+                self._postpone_requests(seconds)
+            raise ServerUnavailableError(f"the server answered HTTP {status} to every retry", url)
+        if status != 200:
+            raise DownloadError(f"the server answered HTTP {status}", url)
 
 
 @dataclass(frozen=True)
@@ -209,3 +175,35 @@ class DownloadSource:
 def is_downloaded(path: Path) -> bool:
     """Return whether `path` exists and is not empty. Such a file is never replaced."""
     return path.exists() and path.stat().st_size > 0
+
+
+def save_download(
+    path: Path, chunks: Iterable[bytes], verify_file: Callable[[Path], object] | None = None
+) -> None:
+    """Write `chunks`, verify them, and rename them to `path` unless that has appeared meanwhile."""
+    with convert_write_errors(path), open_partial_directory(path.parent) as directory:
+        with (partial_path := directory / "content").open("wb") as file:
+            file.writelines(chunks)
+        if verify_file:
+            verify_file(partial_path)
+        if not is_downloaded(path):
+            partial_path.replace(path)
+
+
+def _is_base_url(text: str) -> bool:
+    try:
+        url = urllib3.util.parse_url(text)
+    except ValueError:
+        return False
+    return url.scheme in ("http", "https") and bool(url.host) and not (url.query or url.fragment)
+
+
+def _iter_body(response: requests.Response, url: str, max_bytes: int) -> Iterator[bytes]:
+    byte_count = 0
+    try:
+        for chunk in response.iter_content(_CHUNK_BYTES):
+            if (byte_count := byte_count + len(chunk)) > max_bytes:
+                raise DownloadError(f"the response exceeds the limit of {max_bytes:,} bytes", url)
+            yield chunk
+    except requests.RequestException as error:
+        raise TransferError("the transfer was interrupted", url) from error

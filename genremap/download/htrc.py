@@ -1,6 +1,8 @@
 """HTRC Extracted Features, served as a stubbytree of .json.bz2 files."""
 
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote
 
 import msgspec
@@ -8,7 +10,9 @@ import msgspec
 from genremap.catalogue.id_matching import extract_id
 from genremap.core.errors import InputError
 from genremap.core.ids import (
+    clean_id,
     get_dollar_variant,
+    get_pairtree_name,
     get_stubbytree_directory,
     is_hathi_id,
     is_record_number,
@@ -28,8 +32,14 @@ from genremap.io.limits import MAX_ID_BYTES
 _SUFFIX = ".json.bz2"
 
 
+class _Features(msgspec.Struct):
+    pages: Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1)]
+
+
 class _FeatureFile(msgspec.Struct):
-    features: msgspec.Raw
+    features: _Features
+    htid: str = ""  # from release 2.0
+    id: str = ""  # a URL where there is an `htid`
 
 
 def _parse_id(text: str) -> str:
@@ -51,12 +61,14 @@ def _fetch_volume(client: HttpClient, volume_id: str, directory: Path) -> FetchR
         return FetchResult(has_new_files=False)
     errors = []
     for candidate in candidate_ids:
-        file_name = f"{candidate}{_SUFFIX}"
-        remote_path = (get_stubbytree_directory(candidate) / file_name).as_posix()
+        local_path = directory / f"{candidate}{_SUFFIX}"
+        remote_name = f"{get_pairtree_name(candidate)}{_SUFFIX}"
+        remote_path = (get_stubbytree_directory(candidate) / remote_name).as_posix()
         # Release 2.0 writes a dot in an id as a comma. That is unconfirmed for release 2.5.
         for path in dict.fromkeys([remote_path, remote_path.replace(",", ".")]):
             try:
-                client.fetch_file(client.get_url(quote(path)), directory / file_name, _verify_file)
+                url = client.get_url(quote(path))
+                client.fetch_file(url, local_path, partial(_verify_file, candidate))
             except NotFoundError as error:
                 errors.append(error)
                 continue
@@ -65,12 +77,15 @@ def _fetch_volume(client: HttpClient, volume_id: str, directory: Path) -> FetchR
     raise errors[0]
 
 
-def _verify_file(path: Path) -> None:
-    """The service publishes no checksums, so check bzip2's CRC and the JSON syntax."""
+def _verify_file(volume_id: str, path: Path) -> None:
+    """The service publishes no checksums, so check bzip2's CRC, the JSON and its id."""
     try:
-        msgspec.json.decode(read_decompressed(path), type=_FeatureFile)
+        document = msgspec.json.decode(read_decompressed(path), type=_FeatureFile)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"the content is not Extracted Features JSON ({error})") from error
+    stated_id = document.htid or document.id
+    if get_dollar_variant(clean_id(stated_id)) != get_dollar_variant(volume_id):
+        raise InputError(f"the content has the id {stated_id!r:.200}, not {unclean_id(volume_id)}")
 
 
 HTRC = DownloadSource(

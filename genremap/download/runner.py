@@ -105,14 +105,17 @@ def download_volumes(
     if not 0 <= delay < math.inf:
         raise InputError(f"delay={delay} must be a number of seconds, at least 0")
     service, id_list = _SOURCES[source], normalize_ids(ids)
-    if not (entries := list(id_list.ids.values())):
+    # An Archive id without digits resembles a heading, if the ids below it resemble HathiTrust's.
+    headings = [line for line in id_list.headings if not _parse_entry(service, line)]
+    entries = [line for line in id_list.headings if line not in headings] + [*id_list.ids.values()]
+    if not entries:
         raise InputError("ids lists no volumes")
     directory = check_output_directory(output)
     table_path = _FAILURES.choose_path(directory)
     # Rows of earlier runs stay until their ids are tried again.
     stored_failures = map(DownloadFailure._make, _FAILURES.read_rows(table_path))
     outstanding = {_get_key(service, failure.id): failure for failure in stored_failures}
-    summary = DownloadSummary(notes=[f"{line}: ignored as a heading" for line in id_list.headings])
+    summary = DownloadSummary(notes=[f"{line}: ignored as a heading" for line in headings])
     url = service.default_base_url if base_url is None else base_url
     with closing(HttpClient(url, delay)) as client:
         remove_partial_files(directory)
@@ -139,8 +142,12 @@ def download_volumes(
     return summary
 
 
-def _get_key(source: DownloadSource, entry: str) -> str:
-    """Return the same string for every form of one id."""
+def _parse_entry(source: DownloadSource, entry: str) -> str | None:
     with suppress(DownloadError):
         return source.parse_id(entry)
-    return entry
+    return None
+
+
+def _get_key(source: DownloadSource, entry: str) -> str:
+    """Return the same string for every form of one id."""
+    return _parse_entry(source, entry) or entry

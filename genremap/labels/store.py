@@ -16,6 +16,7 @@ import numpy as np
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError, OutputError
 from genremap.core.genres import FINE_CODES, GENRE_OF
+from genremap.core.ids import clean_id, get_pairtree_name
 from genremap.io.outputs import write_bytes_atomically
 from genremap.labels.parser import find_label_files, read_labels
 
@@ -71,7 +72,9 @@ class LabelStore:
     def list_volume_ids(self) -> set[str]:
         """Return the ids of the volumes that have a .map or .review file."""
         patterns = ("[!.]*.map", f"[!.]*{_REVIEW_SUFFIX}")
-        top_level_ids = (path.stem for pattern in patterns for path in self.path.glob(pattern))
+        top_level_ids = (
+            clean_id(path.stem) for pattern in patterns for path in self.path.glob(pattern)
+        )
         return {*self._map_paths, *top_level_ids}
 
     def get_status(self, volume_id: str) -> ReviewStatus:
@@ -122,7 +125,7 @@ class LabelStore:
 
     def _get_paths(self, volume_id: str) -> tuple[Path, Path]:
         map_path = self._map_paths.get(volume_id) or self.path / f"{volume_id}.map"
-        return map_path, map_path.with_name(volume_id + _REVIEW_SUFFIX)
+        return map_path, _get_review_path(map_path, volume_id)
 
 
 def read_verified_labels(
@@ -132,21 +135,26 @@ def read_verified_labels(
 
     Raises InputError if the labels were made for another page count or fingerprint.
     """
-    stored = _read_finished_labels(map_path, map_path.with_name(volume_id + _REVIEW_SUFFIX))
+    stored = _read_finished_labels(map_path, _get_review_path(map_path, volume_id))
     stored.check_volume(page_count, fingerprint)
     return np.array([FINE_CODES.index(label) for label in stored.labels])
 
 
 def read_stored_fingerprint(map_path: Path, volume_id: str) -> str | None:
     """Return the fingerprint of the pages that a .map file was made for, if it was recorded."""
-    review_path = map_path.with_name(volume_id + _REVIEW_SUFFIX)
+    review_path = _get_review_path(map_path, volume_id)
     return _read_review_file(review_path).fingerprint if review_path.exists() else None
+
+
+def _get_review_path(map_path: Path, volume_id: str) -> Path:
+    stored_path = map_path.with_name(get_pairtree_name(volume_id) + _REVIEW_SUFFIX)
+    return stored_path if stored_path.exists() else map_path.with_name(volume_id + _REVIEW_SUFFIX)
 
 
 def _find_map_paths(directory: Path) -> dict[str, Path]:
     """Return each volume's .map path, which does not exist while the volume is unfinished."""
     implied_paths = {
-        path.stem: path.with_suffix(".map")
+        clean_id(path.stem): path.with_suffix(".map")
         for path in sorted(directory.rglob(f"*{_REVIEW_SUFFIX}"))
         if not any(part.startswith(".") for part in path.relative_to(directory).parts)
     }

@@ -1,6 +1,7 @@
 """Every input file is accounted for, and no output replaces a user's file or another map."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from genremap.batch.output_store import SourceLog, is_same_volume
 from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.core.errors import Failure
 from genremap.core.messages import InputWarning
+from genremap.labels.store import LabelStore
 from genremap.sources.source import Skipped
 
 
@@ -159,6 +161,24 @@ def test_stored_source_log_and_tables_are_read():
         assert log.find_sources("Brontë", b"[]") == []
     assert list(read_skipped(directory)) == [Skipped(Path("/books/1.doc"), "unknown format", 2)]
     assert list(read_failures(directory)) == [Failure("=a", Path("/books/=a.zip"), "truncated")]
+
+
+def test_map_and_labels_stored_under_an_id_with_commas_are_found(run, tmp_path, sample_pages):
+    source = write_file(tmp_path / "in.dli.1.txt", "\f".join(sample_pages))
+    stored = replace(genremap.classify(source), id="in.dli,1")
+    stored.save(tmp_path / "maps")
+    assert "Already up to date: 1" in run("classify", source, "-o", tmp_path / "maps").stdout
+    run("classify", source, "-o", tmp_path / "maps", "--model", "paper")
+    assert [volume.id for volume in genremap.read_maps(tmp_path / "maps")] == ["in.dli.1"]
+
+    for labels in (["fic", None], ["fic", "poe"]):
+        LabelStore(directory := tmp_path / str(labels[1])).write("in.dli,1", labels, "0123")
+        store = LabelStore(directory)
+        assert store.list_volume_ids() == {"in.dli.1"}
+        assert (store.read("in.dli.1").labels, store.read_fingerprint("in.dli.1")) == (
+            labels,
+            "0123",
+        )
 
 
 def test_uniform_pages_are_no_evidence_of_the_same_volume():

@@ -86,6 +86,12 @@ def test_non_hathitrust_names_are_unchanged():
     assert not is_hathi_id("Emma, vol. 2")
 
 
+def test_archive_id_keeps_its_dots():
+    for form in ("in.ernet.dli.2015.1", "in.ernet,dli,2015,1"):
+        assert clean_id(form) == "in.ernet.dli.2015.1"
+    assert get_pairtree_directory("xy.a.b") == Path("xy", "pairtree_root", "a,/b", "a,b")
+
+
 def test_record_numbers():
     assert is_record_number("008883512")
     assert is_record_number("https://catalog.hathitrust.org/Record/008883512?type=all")
