@@ -1,7 +1,9 @@
 import os
+import shutil
 import signal
 import zipfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +11,16 @@ from factories.paths import ROOT
 from hypothesis import settings
 
 from genremap.cli import main
+
+BROWSER_TIMEOUT_MS = 90_000
+OFFLINE_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -64,3 +76,29 @@ def run():
         return result
 
     return run_command
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not (executable := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=BROWSER_TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable, args=OFFLINE_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def browser_context(chromium):
+    """A browser profile in which no script may throw, and no request may leave loopback."""
+    errors, hosts = [], set()
+    with chromium.new_context(viewport={"width": 1280, "height": 630}) as context:
+        context.set_default_timeout(BROWSER_TIMEOUT_MS)
+        context.on("weberror", lambda error: errors.append(error.error))
+        context.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
+        yield context
+    assert not errors
+    assert hosts <= {"127.0.0.1", None}  # A file URL has no host.

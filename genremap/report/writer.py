@@ -15,7 +15,13 @@ from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.array_types import FloatArray
 from genremap.core.errors import Failure
-from genremap.core.genres import BROAD_GENRES, CODES_BY_GENRE, CORPUS_GENRES
+from genremap.core.genres import (
+    BIOGRAPHY,
+    BROAD_GENRES,
+    CODES_BY_GENRE,
+    CORPUS_GENRES,
+    GENRE_BY_CODE,
+)
 from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.core.numerals import MAX_YEAR
 from genremap.corpus.selection.filtering import (
@@ -37,6 +43,7 @@ from genremap.io.outputs import (
 from genremap.metrics.accuracy import UNITS
 from genremap.pages.maps.collection import MapSummary, read_collection, require_maps
 from genremap.pages.maps.loader import MapInputs, MapSource, normalize_map_inputs
+from genremap.pages.maps.map_data import find_main_genre
 from genremap.pages.maps.rendering import BROAD_COLORS, render_html_legend, render_html_strip
 from genremap.pages.maps.serialization import find_map_files
 from genremap.report.charts import render_curves_chart, render_timeline_chart
@@ -184,6 +191,25 @@ def write_validation_report(result: "CrossValidation", output: str | Path) -> No
     )
 
 
+def _serialize_volume(volume: MapSummary) -> dict[str, Any]:
+    """Return the fields by which the table of volumes is searched, filtered and sorted."""
+    record, main_genres = volume.record, [GENRE_BY_CODE[find_main_genre(volume.genres)]]
+    # Biography is a subset of nonfiction, so a volume can have both as its main genre.
+    is_mostly_biography = 2 * volume.count_pages(BIOGRAPHY) > volume.count_pages("nonfiction")
+    if main_genres == ["nonfiction"] and is_mostly_biography:
+        main_genres.append(BIOGRAPHY)
+    texts = (record.title, record.author, volume.id, str(volume.year or ""), *main_genres)
+    return {
+        "title": record.title or volume.id,
+        "text": " ".join(texts),
+        "year": volume.year,
+        "pageCount": len(volume),
+        "mainGenres": main_genres,
+        "pageGenres": [genre for genre in CODES_BY_GENRE if volume.count_pages(genre)],
+        "confidence": round(volume.confidence["overall"].probability, 2),
+    }
+
+
 def _write_page(template_name: str, path: Path, **values: Any) -> None:
     """Render the template with `values` to `path`, which has passed the output guard.
 
@@ -199,6 +225,7 @@ def _write_page(template_name: str, path: Path, **values: Any) -> None:
     environment.filters.update(
         number="{:,.0f}".format,
         percent=lambda share: "–" if share is None else f"{share:.1%}",
+        serialize_volume=_serialize_volume,
         strip=lambda genres: Markup(render_html_strip(genres)),
     )
     page = environment.get_template(template_name).render(

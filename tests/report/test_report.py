@@ -1,12 +1,10 @@
 import base64
 import io
-import shutil
 
 import numpy as np
 import pytest
 from factories.maps import create_map, write_map
 from lxml import html
-from playwright.sync_api import sync_playwright
 
 import genremap
 from genremap.core.errors import OutputError
@@ -116,15 +114,33 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     assert output.read_text() == "<p>A user's page</p>"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_search_matches_whole_genre_names_and_words_in_any_order(tmp_path):
+@pytest.fixture(scope="module")
+def report_path(tmp_path_factory):
     maps = [
-        create_map("a.1", ["fic"], title="Thérèse at the Ferry"),
-        create_map("a.2", ["non"], title="The Ferry Accounts", year=1880),
-        create_map("a.39015", ["bio"], title="A Life"),
+        create_map("a.1", ["fic", "fic", "poe"], 0.9, title="Thérèse at the Ferry"),
+        create_map("a.2", ["non"] * 10 + ["bio"], 0.404, 1880, "The Ferry Accounts"),
+        create_map("a.39015", ["bio"], 0.7, title="A Life"),
+        create_map("a.4", ["poe", "poe"], 0.1, 0, f"'Verses\" {MARKUP}"),
     ]
-    genremap.write_report(maps, output := tmp_path / "report.html")
-    expected_ids_by_query = {
+    genremap.write_report(maps, path := tmp_path_factory.mktemp("report") / "report.html")
+    return path
+
+
+@pytest.fixture
+def tab(browser_context, report_path):
+    tab = browser_context.new_page()
+    tab.goto(report_path.as_uri())
+    return tab
+
+
+def list_visible_ids(tab):
+    captions = tab.locator("#volumes tr:visible small").all_inner_texts()
+    return [caption.split()[-1] for caption in captions]
+
+
+def test_search_matches_main_genres_and_words_in_any_order(tab):
+    for query, expected_ids in {
+        "poetry": ["a.4"],
         "fiction": ["a.1"],
         "non-fiction": ["a.39015", "a.2"],
         "biography": ["a.39015"],
@@ -132,12 +148,37 @@ def test_search_matches_whole_genre_names_and_words_in_any_order(tmp_path):
         "Ferr 1880 nonfiction": ["a.2"],
         "9015": ["a.39015"],
         "ferry drama": [],
-    }
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(offline=True)
-        page.goto(output.as_uri())
-        for query, expected_ids in expected_ids_by_query.items():
-            page.fill("#search", query)
-            captions = page.locator("#volumes tr:visible small").all_inner_texts()
-            assert [caption.split()[-1] for caption in captions] == expected_ids, query
+    }.items():
+        tab.fill("#search", query)
+        assert list_visible_ids(tab) == expected_ids, query
+
+
+def test_filters_combine(tab):
+    for filters, expected_ids in (
+        ({"mainGenre": "poetry"}, ["a.4"]),
+        ({"pageGenre": "poetry"}, ["a.1", "a.4"]),
+        ({"minYear": "1880"}, ["a.2"]),
+        ({"maxYear": "1850"}, ["a.1", "a.39015"]),
+        ({"minConfidence": "0.4", "maxConfidence": "0.4"}, ["a.2"]),
+        ({"maxConfidence": "0"}, []),
+        ({"mainGenre": "nonfiction", "minConfidence": "0.5", "minYear": "1800"}, ["a.39015"]),
+    ):
+        tab.eval_on_selector("#filters", "form => form.reset()")
+        for name, value in filters.items():
+            set_field = tab.select_option if name.endswith("Genre") else tab.fill
+            set_field(f"[name={name}]", value)
+        assert list_visible_ids(tab) == expected_ids, filters
+
+
+def test_columns_sort_both_ways_with_undated_volumes_last(tab):
+    assert list_visible_ids(tab) == ["a.1", "a.39015", "a.2", "a.4"]
+    for column, expected_ids in (
+        ("Year", ["a.2", "a.1", "a.39015", "a.4"]),
+        ("Pages", ["a.39015", "a.4", "a.1", "a.2"]),
+        ("Confidence", ["a.4", "a.2", "a.39015", "a.1"]),
+        ("Confidence", ["a.1", "a.39015", "a.2", "a.4"]),
+        ("Volume", ["a.4", "a.39015", "a.2", "a.1"]),
+        ("Main genre", ["a.1", "a.2", "a.39015", "a.4"]),
+    ):
+        tab.get_by_role("button", name=column).click()
+        assert list_visible_ids(tab) == expected_ids, column
