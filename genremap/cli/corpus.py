@@ -109,7 +109,8 @@ def corpus(**arguments: Any) -> None:
 def audit(sample: Path) -> None:
     """Compute observed precision from a checked sample.
 
-    SAMPLE is a corpus, or its sample.csv, with the column true_genre filled in.
+    SAMPLE is a corpus, or its sample.csv, with the column true_genre filled in or with answers
+    from review --audit.
     """
     click.echo(genremap.audit(sample))
 

@@ -1,7 +1,7 @@
 """The protocol by which a browser tab edits stored values, and its use for a volume's labels.
 
-Each change names the values that it may replace, so changes to different keys merge, and a change
-to a value that the tab has not accepted is refused. Applying a change twice has no further effect.
+A request is a compare-and-swap: it is stored whole if each of its keys still has the value that the
+tab last showed, and is otherwise refused whole. A tab therefore never replaces a value unseen.
 """
 
 import threading
@@ -12,28 +12,37 @@ import msgspec
 
 from genremap.core.errors import GenremapError, InputError
 from genremap.core.genres import GENRE_OF
+from genremap.core.messages import format_examples
 from genremap.core.volume import compute_fingerprint
 from genremap.labels.store import LabelStore
 from genremap.pages.maps.volume_map import VolumeMap
 
 
-class TargetMismatchError(GenremapError):
-    """The changes were made for another label directory, scan or sample than the server's."""
+class ConflictError(GenremapError):
+    """The tab showed other values, or another label directory, scan or sample, than are stored."""
 
 
-class Change(msgspec.Struct):
-    """A new value for one key. The empty string stands for no value."""
+class Change[Value](msgspec.Struct):
+    """A new value for one key."""
 
     key: str
-    value: str
-    expected: list[str]  # the stored values that `value` may replace
+    value: Value
+    expected: Value  # as the tab last showed it
 
 
-class ChangeRequest(msgspec.Struct):
-    """A tab's queued changes. An empty list only fetches the stored values."""
+class ChangeRequest[Value](msgspec.Struct):
+    """One edit. An empty list of changes only fetches the stored values."""
 
     target: str  # from `compute_target`
-    changes: list[Change]
+    changes: list[Change[Value]]
+
+    def find_conflicts(self, stored_values: Mapping[str, Value]) -> list[str]:
+        """Return the changed keys that do not exist, or do not have the expected value."""
+        return [
+            change.key
+            for change in self.changes
+            if change.key not in stored_values or stored_values[change.key] != change.expected
+        ]
 
 
 def compute_target(*parts: object) -> str:
@@ -41,18 +50,8 @@ def compute_target(*parts: object) -> str:
     return compute_fingerprint([ascii(parts).encode()])
 
 
-def select_updates(stored_values: Mapping[str, str], changes: list[Change]) -> dict[str, str]:
-    """Return the new values by key, omitting conflicts, unknown keys and unchanged values."""
-    return {
-        change.key: change.value
-        for change in changes
-        if stored_values.get(change.key) in ("", *change.expected)
-        and stored_values[change.key] != change.value
-    }
-
-
 class LabelService:
-    """Keys are page indices, and values are fine codes. Every call reads the files again."""
+    """Keys are page indices, and values are fine codes or "". Every call reads the files."""
 
     def __init__(self, store: LabelStore) -> None:
         self._store = store
@@ -63,20 +62,25 @@ class LabelService:
         with self._lock:
             return {"target": self._get_target(volume), "values": self._read_values(volume)}
 
-    def apply_changes(self, volume: VolumeMap, request: ChangeRequest) -> dict[str, Any]:
-        """Store the changes that have no conflict, and return the resulting state."""
+    def apply_changes(self, volume: VolumeMap, request: ChangeRequest[str]) -> dict[str, Any]:
+        """Store all the changes, or raise ConflictError. Return the resulting state."""
         if request.target != self._get_target(volume):
-            raise TargetMismatchError(
+            raise ConflictError(
                 f"this tab was opened for another label directory or another scan of {volume.id}: "
-                "start genremap review again with the same inputs and --labels"
+                "reload it, or start genremap review again with the same inputs and --labels"
             )
         for change in request.changes:
             if change.value and change.value not in GENRE_OF:
                 raise InputError(f"page {change.key}: {change.value!r} is not a genre code")
         with self._lock:
             values = self._read_values(volume)
-            if updates := select_updates(values, request.changes):
-                values |= updates
+            if pages := request.find_conflicts(values):
+                raise ConflictError(
+                    "Another tab or program has changed labels since this tab showed them "
+                    f"(pages: {format_examples(pages)}). Look at them, and try again"
+                )
+            if request.changes:
+                values |= {change.key: change.value for change in request.changes}
                 labels = [code or None for code in values.values()]
                 self._store.write(volume.id, labels, volume.fingerprint)
         return {"target": request.target, "values": values}

@@ -91,6 +91,7 @@ def serialize_reasons(volume: OpenVolume, page: int, model: Model) -> dict[str, 
     return {
         "genre": explanation.genre,
         "probability_alone": explanation.probability_alone,
+        "context_note": explanation.context_note,
         "supporting": select_strongest(1, _MAX_SUPPORTING_REASONS),
         "opposing": select_strongest(-1, _MAX_OPPOSING_REASONS),
     }

@@ -18,6 +18,7 @@ from genremap.catalogue.id_lists import Ids
 from genremap.catalogue.lookup import Metadata
 from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.errors import GenremapError, InputError, OutputError
+from genremap.corpus.audit.answer_log import BrowserAnswer
 from genremap.io.outputs import check_output_directory
 from genremap.labels.store import LabelStore
 from genremap.lines.line_types import LINE_TYPES
@@ -25,7 +26,7 @@ from genremap.pages.maps.rendering import BROAD_COLORS, COLORS
 from genremap.pages.model import Model, load_model
 from genremap.review.audit_session import AuditSession
 from genremap.review.descriptions import serialize_genres
-from genremap.review.editing import ChangeRequest, LabelService, TargetMismatchError
+from genremap.review.editing import ChangeRequest, ConflictError, LabelService
 from genremap.review.serializers import serialize_line_types, serialize_reasons, serialize_volume
 from genremap.review.volume_list import ROW_LIMIT, find_next_volume, list_volumes
 from genremap.review.volume_repository import VolumeRepository
@@ -42,7 +43,7 @@ _SECURITY_HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATUS_CODES: dict[type[Exception], int] = {TargetMismatchError: 409, OutputError: 500}
+_STATUS_CODES: dict[type[Exception], int] = {ConflictError: 409, OutputError: 500}
 _MAX_REQUEST_BYTES = 16 << 20
 
 
@@ -169,14 +170,14 @@ def _add_volume_routes(app: Flask, repository: VolumeRepository, labels: LabelSe
     @app.patch("/api/labels")
     def update_labels() -> dict[str, Any]:
         volume = repository.open_volume(request.args["id"])
-        return labels.apply_changes(volume.map, _parse_change_request())
+        return labels.apply_changes(volume.map, _parse_body(ChangeRequest[str]))
 
 
 def _add_audit_routes(app: Flask, repository: VolumeRepository, audit: AuditSession) -> None:
     @app.get("/audit")
     def render_audit() -> str:
         colors = BROAD_COLORS | {"biography": COLORS["bio"]}
-        return render_template("audit.html", answer_keys=audit.answer_keys, colors=colors)
+        return render_template("audit.html", audit=audit, colors=colors)
 
     @app.get("/api/audit")
     def get_sample() -> dict[str, Any]:
@@ -189,7 +190,7 @@ def _add_audit_routes(app: Flask, repository: VolumeRepository, audit: AuditSess
 
     @app.patch("/api/audit")
     def update_answers() -> dict[str, Any]:
-        return audit.apply_changes(_parse_change_request())
+        return audit.apply_changes(_parse_body(ChangeRequest[BrowserAnswer | None]))
 
 
 def _refuse_cross_origin_request() -> None:
@@ -213,8 +214,8 @@ def _serialize_error(error: Exception) -> tuple[dict[str, Any], int]:
     return {"error": str(error)}, _STATUS_CODES.get(type(error), 400)
 
 
-def _parse_change_request() -> ChangeRequest:
+def _parse_body[Body](body_type: type[Body]) -> Body:
     try:
-        return msgspec.convert(request.get_json(), ChangeRequest)
+        return msgspec.convert(request.get_json(), body_type)
     except msgspec.ValidationError as error:
         raise InputError(f"the request body is invalid: {error}") from error

@@ -54,7 +54,7 @@ class ApiClient:
         """Send `codes`, by page, as a tab that loaded `state` would."""
         state = state or self.get_state(id)
         changes = [
-            {"key": str(page), "value": code, "expected": [state["values"].get(str(page), "")]}
+            {"key": str(page), "value": code, "expected": state["values"].get(str(page), "")}
             for page, code in (codes.items() if isinstance(codes, dict) else enumerate(codes))
         ]
         body = {"target": state["target"], "changes": changes}
@@ -127,6 +127,14 @@ def test_reasons_are_those_of_explain_with_synonyms_summed(sample, labels):
             assert item["effect"] == pytest.approx(expected)
 
 
+def test_reasons_say_when_other_pages_decided_the_genre(tmp_path, labels, write_zip, sample_pages):
+    book = write_zip(tmp_path / "book.zip", [*sample_pages[7:11] * 3, "", *sample_pages[7:11] * 3])
+    client = ApiClient(book, labels)
+    notes = [client.get("reasons", id="book", page=page)["context_note"] for page in range(25)]
+    assert notes == [genremap.explain(book, page).context_note for page in range(25)]
+    assert None in notes and any(notes)
+
+
 @pytest.mark.parametrize(
     ("feature", "level", "expected"),
     [
@@ -175,13 +183,15 @@ def test_only_a_volume_with_every_page_confirmed_has_a_map_file(client, labels):
     assert client.get_labels() == ["title", "", "ads"]
 
 
-def test_changes_merge_by_page_and_a_conflict_changes_nothing(client, labels):
+def test_changes_merge_by_page_and_a_conflict_refuses_the_whole_edit(client, labels):
     stale_state = client.get_state()
     client.save_labels({0: "fic"})
-    response = client.save_labels({0: "dra", 1: "poe"}, stale_state)
-    assert list(response["values"].values()) == client.get_labels() == ["fic", "poe", ""]
+    response = client.save_labels({0: "dra", 2: "dra"}, stale_state, status_code=409)
+    assert "(pages: 0)" in response["error"]
+    state = client.save_labels({1: "poe"}, stale_state)
+    assert list(state["values"].values()) == client.get_labels() == ["fic", "poe", ""]
     (labels / "book.map").write_text("0 non\n1 non\n2 non")
-    client.save_labels({0: "", 1: "dra", 2: "dra"}, response)
+    client.save_labels({0: "", 1: "dra", 2: "dra"}, state, status_code=409)
     assert client.get_labels() == ["non"] * 3
 
 
@@ -196,7 +206,7 @@ def test_changes_apply_after_a_restart_with_the_same_directory_only(
 
 @pytest.mark.parametrize(
     ("codes", "status_code"),
-    [(["fic", "novel"], 400), ([1], 400), ([None], 400), ({3: "fic", -1: "fic"}, 200)],
+    [(["fic", "novel"], 400), ([1], 400), ([None], 400), ({3: "fic", -1: "fic"}, 409)],
 )
 def test_invalid_codes_and_pages_are_not_saved(client, labels, codes, status_code):
     client.save_labels(codes, status_code=status_code)
@@ -422,7 +432,7 @@ def test_the_command_listens_on_loopback_and_labels_survive_a_kill(books, labels
             assert {connection.laddr.ip for connection in connections} == {"127.0.0.1"}
             with urlopen(f"{url}api/volume?id=book") as response:
                 target = json.load(response)["labels"]["target"]
-            changes = [{"key": "0", "value": "toc", "expected": [""]}]
+            changes = [{"key": "0", "value": "toc", "expected": ""}]
             body = json.dumps({"target": target, "changes": changes}).encode()
             headers = {"Content-Type": "application/json"}
             urlopen(Request(f"{url}api/labels?id=book", body, headers, method="PATCH")).close()

@@ -2,16 +2,19 @@
 
 from contextlib import closing
 
+import pandas as pd
 import pytest
 from factories.maps import write_map
+from factories.paths import STORED_DIRECTORY
 
 import genremap
 from genremap.batch.input_selection import InputSelection
 from genremap.core.errors import InputError, OutputError
 from genremap.core.volume import compute_fingerprint
+from genremap.corpus.audit.answer_log import BrowserAnswer
 from genremap.labels.store import LabelStore
 from genremap.review.audit_session import AuditSession
-from genremap.review.editing import Change, ChangeRequest, TargetMismatchError
+from genremap.review.editing import Change, ChangeRequest, ConflictError
 from genremap.review.volume_repository import VolumeRepository
 
 PAGES = ["=It, was", "a dark", "night."]
@@ -28,23 +31,42 @@ def corpus(tmp_path):
     return tmp_path / "corpus"
 
 
-def save_answer(session, key, answer, expected=""):
-    changes = [Change(key, answer, [expected])]
+def save_answer(session, key, genre, expected=None):
+    changes = [Change(key, BrowserAnswer(genre, ""), expected and BrowserAnswer(expected, ""))]
     return session.apply_changes(ChangeRequest(session.get_state()["target"], changes))
 
 
-def test_an_answer_changes_one_cell_and_replaces_only_the_expected_answer(corpus):
+def test_an_answer_replaces_only_the_expected_answer_and_leaves_the_table(corpus):
     session, original = AuditSession(corpus), (corpus / "sample.csv").read_bytes()
     save_answer(session, "7/1", "poetry")
     assert save_answer(session, "7/2", "fiction")["estimate"]["precision"] == 0.5
-    assert save_answer(session, "7/1", "drama")["values"]["7/1"] == "poetry"
+    for key in ("7/1", "7/9"):
+        with pytest.raises(ConflictError, match="Another tab"):
+            save_answer(session, key, "drama")
     with pytest.raises(InputError, match="not a valid answer"):
         save_answer(session, "7/0", "=1+1")
-    with pytest.raises(TargetMismatchError):
-        session.apply_changes(ChangeRequest("another sample", [Change("7/0", "drama", [""])]))
+    with pytest.raises(ConflictError, match="another sample"):
+        session.apply_changes(ChangeRequest("another sample", []))
     save_answer(session, "7/1", "", expected="poetry")
-    save_answer(session, "7/2", "", expected="fiction")
+    assert genremap.audit(corpus).overall[:2] == (1, 1)
     assert (corpus / "sample.csv").read_bytes() == original
+
+
+def test_overwriting_the_corpus_never_deletes_the_log(corpus, tmp_path):
+    save_answer(AuditSession(corpus), "7/1", "poetry")
+    with pytest.raises(OutputError, match=r"sample\.answers\.jsonl"):
+        genremap.build_corpus(tmp_path / "maps", "fiction", corpus, overwrite=True)
+    assert genremap.audit(corpus).overall.checked_count == 1
+
+
+@pytest.mark.parametrize("content", ['{"format":2}\n', '{"format":1,"htid":"00'])
+def test_an_unreadable_log_is_never_overwritten(corpus, content):
+    session = AuditSession(corpus)
+    request = ChangeRequest(session.get_state()["target"], [Change("7/1", None, None)])
+    session.log_path.write_text(content)
+    with pytest.raises(InputError, match=r"answers\.jsonl cannot be read"):
+        session.apply_changes(request)
+    assert session.log_path.read_text() == content
 
 
 @pytest.mark.parametrize(
@@ -56,32 +78,32 @@ def test_an_answer_changes_one_cell_and_replaces_only_the_expected_answer(corpus
         ("utf-8", ",", "\r"),
     ],
 )
-def test_a_sheet_keeps_every_other_byte(tmp_path, encoding, delimiter, newline):
-    def encode_sheet(first_answer, last_answer):
+def test_a_sheet_is_merged_however_it_was_saved(tmp_path, encoding, delimiter, newline):
+    def encode_sheet():
         lines = [
             "Thérèse's audit",
             "HTID,Page,genre,True Genre,period,period_pages,,notes,",
             "",
-            f'a,1.204,fiction,{first_answer},undated,9,café,"faint\nand ""torn""",=A1',
+            'a,1.204,fiction,,undated,9,café,"faint\nand ""torn""",=A1',
             'a,2,fiction,yes,undated,9,"naïve",,',
             "Total,2",
-            f"a,3,fiction,{last_answer},undated,9,,,œuvre",
+            "a,3,fiction,,undated,9,,,œuvre",
         ]
         return newline.join(lines).replace(",", delimiter).encode(encoding)
 
-    (path := tmp_path / "sample.csv").write_bytes(encode_sheet("", ""))
+    (path := tmp_path / "sample.csv").write_bytes(encode_sheet())
     session = AuditSession(path)
     save_answer(session, "a/1204", "drama")
     save_answer(session, "a/3", "poetry")
-    assert path.read_bytes() == encode_sheet("drama", "poetry")
-    assert list(tmp_path.iterdir()) == [path]
+    assert genremap.audit(path).to_frame()["true_genre"].tolist() == ["drama", "fiction", "poetry"]
+    assert path.read_bytes() == encode_sheet()
 
 
 def test_invalid_cells_are_warnings_and_block_no_answer(tmp_path):
     rows = ["a,1,poetry,perhaps,early,9", "a,2,poetry,,early,9", "b,5,poetry,,late,9"]
     (path := tmp_path / "sample.csv").write_text("\n".join([HEADER, *rows]))
     state = save_answer(AuditSession(path), "a/2", "poetry")
-    assert state["values"] == {"a/1": "perhaps", "a/2": "poetry", "b/5": ""}
+    assert [row["answer"] for row in state["rows"]] == ["perhaps", "poetry", ""]
     assert state["estimate"]["precision"] == 1
     assert "does not cover late" in state["warnings"][0]
     assert "a, page 1: true_genre is 'perhaps'" in state["warnings"][1]
@@ -94,9 +116,22 @@ def test_rows_are_in_drawn_order_or_else_file_order(tmp_path, last_column, expec
     assert [row["page"] for row in AuditSession(path).get_state()["rows"]] == expected
 
 
-def test_a_sample_with_another_extension_is_refused(corpus):
-    with pytest.raises(OutputError, match="use the extension"):
-        AuditSession((corpus / "sample.csv").copy(corpus / "sample.ods"))
+def test_a_sample_saved_as_a_workbook_shares_the_log(corpus):
+    save_answer(AuditSession(corpus), "7/1", "poetry")
+    pd.read_csv(corpus / "sample.csv").to_excel(workbook := corpus / "sample.xlsx", index=False)
+    assert save_answer(AuditSession(workbook), "7/2", "fiction")["estimate"]["precision"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["corpus_format_1", "corpus_format_2"])
+def test_an_audit_begun_in_an_earlier_release_continues(tmp_path, name):
+    # Earlier releases stored the browser's answers in the table.
+    path = (STORED_DIRECTORY / name).copy_into(tmp_path) / "sample.csv"
+    path.write_text(path.read_text("utf-8").replace("poetry,,", "poetry,drama,", 1), "utf-8")
+    session = AuditSession(path.parent)
+    first_row, second_row, *_ = session.get_state()["rows"]
+    assert first_row["true_genre"] == "drama"
+    save_answer(session, second_row["key"], "poetry")
+    assert genremap.audit(path).overall[:2] == (2, 0.5)
 
 
 def test_a_page_is_shown_only_from_the_sampled_scan(corpus, tmp_path, write_zip):

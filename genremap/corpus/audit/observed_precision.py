@@ -2,16 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from genremap.core.errors import InputError
-from genremap.corpus.audit.sample import SampleRow, find_sample, read_sample
+from genremap.corpus.audit.answer_log import MergedSample, read_merged_sample
+from genremap.corpus.audit.sample import SampleRow, find_sample
 
 _Z_SCORE = NormalDist().inv_cdf(0.975)  # for a two-sided 95% interval
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class ObservedPrecision(NamedTuple):
@@ -32,6 +35,7 @@ class AuditResult:
     unchecked_periods: list[str]
     unchecked_page_count: int
     skipped_page_count: int  # unchecked pages drawn before a checked page of the same period
+    _sample: MergedSample = field(repr=False, compare=False)
 
     @property
     def warnings(self) -> list[str]:
@@ -45,7 +49,24 @@ class AuditResult:
                 f"Pages skipped in draw_order: {self.skipped_page_count:,}. "
                 "Until they are checked, the checked pages may not be a random sample."
             )
+        if unlisted_count := self._sample.unlisted_answer_count:
+            warnings.append(
+                f"Answers in the log for pages that the table does not list: {unlisted_count:,}. "
+                "They are not counted."
+            )
         return warnings
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row per sampled page, with its answer from the table or from the log."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            [
+                (row.volume_id, row.page, row.period, row.genre, row.true_genre, row.is_correct)
+                for row in self._sample.rows
+            ],
+            columns=["htid", "page", "period", "genre", "true_genre", "is_correct"],
+        ).astype({"is_correct": "boolean"})
 
     def __str__(self) -> str:
         lines = [f"{'Period':<12}{'Checked':>8}{'Precision':>11}  95% interval"]
@@ -60,20 +81,30 @@ class AuditResult:
 
 
 def audit(sample: str | Path) -> AuditResult:
-    """Return the precision observed in a sample.csv, or a corpus's, with `true_genre` filled in."""
+    """Return the precision observed in a sample.csv, or a corpus's, and in its answer log.
+
+    Raises InputError if an answer is invalid, or if the table and the log disagree about a page.
+    """
     path = find_sample(sample)
-    rows, errors = read_sample(path)
-    if errors:
-        raise InputError(f"{path}: {errors[0]}")
-    if (result := estimate_precision(rows)) is None:
+    merged = read_merged_sample(path)
+    if merged.errors:
+        raise InputError(f"{path}: {merged.errors[0]}")
+    if conflicts := [
+        f"{row.name}: {merged.conflicts[row.key]}"
+        for row in merged.rows
+        if row.key in merged.conflicts
+    ]:
+        advice = "correct or clear each cell, or answer again in genremap review --audit"
+        raise InputError("\n  ".join([f"{path}: answers are in conflict: {advice}", *conflicts]))
+    if (result := estimate_precision(merged)) is None:
         raise InputError(f"{path}: no page has been checked yet: fill in its true_genre column")
     return result
 
 
-def estimate_precision(rows: Iterable[SampleRow]) -> AuditResult | None:
+def estimate_precision(sample: MergedSample) -> AuditResult | None:
     """Return the stratified estimate from the rows with a valid answer, or None without any."""
     rows_by_period: dict[str, list[SampleRow]] = defaultdict(list)
-    for row in rows:
+    for row in sample.rows:
         rows_by_period[row.period].append(row)
 
     periods, unchecked_page_count, skipped_page_count = {}, 0, 0
@@ -100,7 +131,7 @@ def estimate_precision(rows: Iterable[SampleRow]) -> AuditResult | None:
     )
     unchecked_periods = sorted(rows_by_period.keys() - periods.keys())
     return AuditResult(
-        overall, periods, unchecked_periods, unchecked_page_count, skipped_page_count
+        overall, periods, unchecked_periods, unchecked_page_count, skipped_page_count, sample
     )
 
 

@@ -5,6 +5,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,10 +24,9 @@ if TYPE_CHECKING:
 _PERIOD_YEARS = 50
 _OPENING_CHARACTERS = 200
 
-
 SAMPLE_FILE = "sample.csv"
 ANSWER_COLUMN = "true_genre"
-REQUIRED_COLUMNS = ("htid", "page", "genre", ANSWER_COLUMN, "period", "period_pages")
+_REQUIRED_COLUMNS = ("htid", "page", "genre", ANSWER_COLUMN, "period", "period_pages")
 
 # Each answer's keyboard shortcut in the browser, which is also valid in the table.
 _ANSWER_KEYS = {
@@ -117,19 +117,48 @@ def _format_period(year: int | None) -> str:
 
 @dataclass(frozen=True)
 class SampleRow:
-    """One sampled page."""
+    """One sampled page, as read from the table."""
 
-    key: str  # from `parse_row_key`
+    key: str  # from `format_row_key`
     volume_id: str
     page: int
     genre: str  # the corpus's genre
-    answer: str  # the true_genre cell as typed; empty if the page is unchecked
-    true_genre: str | None  # the genre that `answer` names, if it names one
-    is_correct: bool | None  # None if `answer` is empty or invalid
+    answer: str  # as typed; empty if the page is unchecked
     period: str
     period_page_count: int
     draw_order: int | None  # None in a table without that column
     cells: Row
+
+    @property
+    def name(self) -> str:
+        """The volume id and page, for messages."""
+        return f"{self.volume_id}, page {self.page}"
+
+    @cached_property
+    def true_genre(self) -> str | None:
+        """The genre that `answer` names, if it names one."""
+        name = normalize_answer(self.answer)
+        if name == "n" and self.genre == "nonfiction":
+            return None  # "no" and "nonfiction" have opposite meanings here
+        genre = self.genre if name in ("y", "yes") else _parse_genre(name)
+        return "nonfiction" if genre == BIOGRAPHY != self.genre else genre
+
+    @cached_property
+    def is_correct(self) -> bool | None:
+        """Whether the page has the corpus's genre, or None if `answer` is empty or invalid."""
+        is_valid = self.true_genre or normalize_answer(self.answer) == "no"
+        return self.true_genre == self.genre if is_valid else None
+
+    @property
+    def answer_error(self) -> str | None:
+        """Why `answer` is invalid, or None if it is valid or empty."""
+        if not self.answer or self.is_correct is not None:
+            return None
+        if normalize_answer(self.answer) == "n":
+            reason = "which can mean 'no' or 'nonfiction': write one of those words"
+        else:
+            reason = f"and not one of {', '.join(BROAD_GENRES)}, a genre code, yes or no"
+        return f"{ANSWER_COLUMN} is {self.answer!r}, {reason}"
 
 
 def find_sample(sample: str | Path) -> Path:
@@ -151,19 +180,18 @@ def get_answer_keys(corpus_genre: str) -> dict[str, str]:
 def read_sample(path: Path) -> tuple[list[SampleRow], list[str]]:
     """Return one row per sampled page in file order, and a message for each invalid row.
 
-    A row whose only invalid cell is its answer is returned as unchecked.
+    Answers are not validated, because the answer log may replace them.
     """
     rows: dict[str, SampleRow] = {}
     period_page_counts: dict[str, int] = {}
     errors = []
-    for cells in read_table(path, REQUIRED_COLUMNS):
+    for cells in read_table(path, _REQUIRED_COLUMNS):
         if not cells["genre"] and not cells[ANSWER_COLUMN]:
             continue  # a note or a total below the table
         try:
             row = _parse_row(cells)
             if not rows.setdefault(row.key, row).answer:
                 rows[row.key] = row
-            _validate_answer(row)
             if row.answer and rows[row.key].is_correct != row.is_correct:
                 raise ValueError("the page is listed twice, with different answers")
             expected_count = period_page_counts.setdefault(row.period, row.period_page_count)
@@ -177,34 +205,28 @@ def read_sample(path: Path) -> tuple[list[SampleRow], list[str]]:
     return list(rows.values()), errors
 
 
-def parse_row_key(cells: Row) -> str:
-    """Return the row's volume id and page as a key that a spreadsheet round trip preserves.
+def format_row_key(volume_id: str, page: int) -> str:
+    """Return a key for the page that a spreadsheet round trip of `volume_id` preserves."""
+    return f"{get_match_key(volume_id)}/{page}"
 
-    Raises ValueError if the page is not an integer.
-    """
-    volume_key = get_match_key(unescape_formula(cells["htid"]))
-    return f"{volume_key}/{_parse_integer(cells, 'page')}"
+
+def normalize_answer(cell: str) -> str:
+    """Return `cell` in lower case, without spaces or punctuation."""
+    return re.sub(r"\W", "", cell.lower())
 
 
 def _parse_row(cells: Row) -> SampleRow:
-    if (genre := _parse_genre(_normalize_name(cells["genre"]))) is None:
+    if (genre := _parse_genre(normalize_answer(cells["genre"]))) is None:
         raise ValueError(f"genre is {cells['genre']!r}, and not one of {', '.join(BROAD_GENRES)}")
     if not (period_page_count := _parse_integer(cells, "period_pages")):
         raise ValueError("period_pages is 0, and must be at least 1")
-    name = _normalize_name(cells[ANSWER_COLUMN])
-    true_genre = genre if name in ("y", "yes") else _parse_genre(name)
-    if name == "n" and genre == "nonfiction":
-        true_genre = None  # "no" and "nonfiction" have opposite meanings here
-    elif true_genre == "biography" and genre != "biography":
-        true_genre = "nonfiction"
+    volume_id, page = clean_id(unescape_formula(cells["htid"])), _parse_integer(cells, "page")
     return SampleRow(
-        key=parse_row_key(cells),
-        volume_id=clean_id(unescape_formula(cells["htid"])),
-        page=_parse_integer(cells, "page"),
+        key=format_row_key(volume_id, page),
+        volume_id=volume_id,
+        page=page,
         genre=genre,
         answer=cells[ANSWER_COLUMN],
-        true_genre=true_genre,
-        is_correct=true_genre == genre if true_genre or name == "no" else None,
         period=cells["period"],
         period_page_count=period_page_count,
         draw_order=_parse_integer(cells, "draw_order") if cells.get("draw_order") else None,
@@ -212,24 +234,10 @@ def _parse_row(cells: Row) -> SampleRow:
     )
 
 
-def _validate_answer(row: SampleRow) -> None:
-    if not row.answer or row.is_correct is not None:
-        return
-    if _normalize_name(row.answer) == "n":
-        reason = "which can mean 'no' or 'nonfiction': write one of those words"
-    else:
-        reason = f"and not one of {', '.join(BROAD_GENRES)}, a genre code, yes or no"
-    raise ValueError(f"{ANSWER_COLUMN} is {row.answer!r}, {reason}")
-
-
 def _parse_genre(name: str) -> str | None:
     if code := parse_genre_name(name):
         return BIOGRAPHY if code == "bio" else BROAD_OF[code]
     return name if name in _ANSWER_KEYS else _GENRE_BY_KEY.get(name)
-
-
-def _normalize_name(cell: str) -> str:
-    return re.sub(r"\W", "", cell.lower())
 
 
 def _parse_integer(cells: Row, column: str) -> int:

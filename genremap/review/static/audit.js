@@ -1,23 +1,24 @@
 // The audit screen. Rows are identified by their key (volume id and page), never by position.
 
 import { requestJson } from "./api.js";
-import { ChangeQueue } from "./change-queue.js";
 import {
   createElement, createSwatch, formatCount, formatPercent, getElement, renderIfChanged, showAlert,
 } from "./dom.js";
 import { EditHistory } from "./edit-history.js";
 import { bindClick, bindKeys } from "./input.js";
 import { renderPage } from "./page-view.js";
-import { renderSaveStatus } from "./save-status.js";
+import { RemoteStore } from "./remote-store.js";
 
 const answerButtons = [...getElement("answers").children];
 const pageRequests = new Map();
 // In the order first received. Sorting the file or deleting from it never moves an entry.
 const rowByKey = new Map();
-let queue, history, currentKey, displayedKey;
+let store, history, currentKey;
+let displayedKey; // the row whose page is on screen; undefined while it loads, or if that failed
 
 const listKeys = () => [...rowByKey.keys()];
-const isListed = (key) => key in queue.state.values;
+const isListed = (key) => key in store.state.values;
+const isUnchecked = (key) => isListed(key) && rowByKey.get(key).is_correct === null;
 
 function fetchPage(key) {
   if (!pageRequests.has(key)) {
@@ -28,26 +29,22 @@ function fetchPage(key) {
   return pageRequests.get(key);
 }
 
-// Returns the broad genre that the row's current answer names, and whether that answer is valid.
-function parseAnswer(key) {
-  const row = rowByKey.get(key);
-  const answer = queue.getValue(key);
-  if (answer === row.answer) return { genre: row.true_genre, isValid: row.is_correct !== null };
-  return { genre: answer, isValid: Boolean(answer) };
+function describeAnswer({ key, answer, cell, conflict, genre, true_genre: trueGenre }) {
+  if (!isListed(key)) return "This page is no longer in the sample.";
+  if (conflict) return `In conflict: ${conflict}. Choose a genre.`;
+  if (cell && answer !== cell) return `Answer: ${answer || "none"}, in place of the sheet's “${cell}”.`;
+  if (!answer) return "No answer yet.";
+  if (isUnchecked(key)) return `The sheet has “${answer}”, which is not recognised. Choose a genre.`;
+  if (answer === trueGenre) return `Answer: ${answer}.`;
+  return `The sheet has “${answer}”: ${trueGenre ?? `not ${genre}`}.`;
 }
 
-function describeAnswer(key) {
-  const answer = queue.getValue(key);
-  const { genre, isValid } = parseAnswer(key);
-  if (!isListed(key)) return "This page is no longer in the sample.";
-  if (!answer) return "No answer yet.";
-  if (!isValid) return `The sheet has “${answer}”, which is not recognised. Choose a genre.`;
-  if (answer === genre) return `Answer: ${genre}.`;
-  return `The sheet has “${answer}”: ${genre ?? `not ${rowByKey.get(key).genre}`}.`;
+function updateRows() {
+  for (const row of store.state.rows) rowByKey.set(row.key, row);
 }
 
 function render() {
-  for (const row of queue.state.rows) rowByKey.set(row.key, row);
+  updateRows();
   const keys = listKeys();
   const row = rowByKey.get(currentKey);
   getElement("title").textContent = `Audit of a corpus of ${row.genre}`;
@@ -60,36 +57,24 @@ function render() {
   scanLink.hidden = !row.url.startsWith("https://babel.hathitrust.org/");
   if (!scanLink.hidden) scanLink.href = row.url;
 
-  const listedKeys = keys.filter(isListed);
-  const checkedCount = listedKeys.filter((key) => parseAnswer(key).isValid).length;
-  getElement("progress").textContent =
-    `${formatCount(checkedCount)} of ${formatCount(listedKeys.length)} checked`;
-  getElement("answer").textContent = describeAnswer(currentKey);
+  getElement("answer").textContent = describeAnswer(row);
   for (const button of answerButtons) {
-    button.ariaPressed = button.dataset.genre === parseAnswer(currentKey).genre;
+    button.ariaPressed = button.dataset.genre === row.true_genre;
+    button.disabled = currentKey !== displayedKey || !isListed(currentKey);
   }
-  getElement("withdraw").disabled = !queue.getValue(currentKey);
+  getElement("labelling").disabled = Boolean(store.error);
+  getElement("withdraw").disabled = !row.answer && !row.conflict;
   getElement("undo").disabled = !history.canUndo;
   getElement("redo").disabled = !history.canRedo;
-  renderEstimate();
-  renderSaveStatus(queue, queue.conflicts.map(describeConflict), {
-    hasValues: checkedCount > 0 || history.canUndo || history.canRedo,
-    showKey: goToRow,
-  });
+  renderResults();
 }
 
-function describeConflict({ key, value, savedValue }) {
-  const row = rowByKey.get(key);
-  return {
-    keys: [key],
-    name: row ? `${row.id}, page ${row.page}` : key,
-    value: value || "no answer",
-    savedValue: savedValue === "" ? "no answer" : savedValue,
-  };
-}
-
-function renderEstimate() {
-  const { estimate, warnings } = queue.state;
+function renderResults() {
+  const { rows, estimate, warnings } = store.state;
+  const checkedCount = estimate?.checked_count ?? 0;
+  getElement("progress").textContent =
+    `${formatCount(checkedCount)} of ${formatCount(rows.length)} checked`;
+  getElement("finished").hidden = checkedCount < rows.length;
   renderIfChanged(getElement("estimate"), estimate, () => {
     if (!estimate) return ["No page has been checked yet."];
     const [precision, low, high] = [estimate.precision, estimate.low, estimate.high].map(
@@ -100,29 +85,37 @@ function renderEstimate() {
   renderIfChanged(getElement("warnings"), warnings, () =>
     warnings.map((warning) => createElement("li", {}, warning)),
   );
+  const conflicts = rows.filter((row) => row.conflict);
+  getElement("conflicts").hidden = !conflicts.length;
+  renderIfChanged(getElement("conflict-list"), conflicts, () =>
+    conflicts.map(({ key, id, page, conflict }) => {
+      const link = createElement("button", { className: "link" }, `${id}, page ${page}`);
+      bindClick(link, () => store.runInput(() => goToRow(key)));
+      return createElement("li", {}, link, `: ${conflict}`);
+    }),
+  );
 }
 
-async function goToRow(key) {
-  if (rowByKey.has(key)) currentKey = key;
-  render();
-  if (key !== currentKey || key === displayedKey) return;
+function goToRow(key) {
+  if (!rowByKey.has(key) || key === displayedKey) return;
+  currentKey = key;
   displayedKey = undefined;
   getElement("text").replaceChildren();
+  loadPage(key);
+}
+
+async function loadPage(key) {
   const { content, error } = await fetchPage(key).catch((error) => ({ error }));
   if (key !== currentKey) return;
+  displayedKey = error ? undefined : key;
   if (error) {
-    const { opening } = rowByKey.get(key);
-    const suffix = opening ? " The sample has only its opening:" : "";
-    const message = `This page cannot be shown: ${error.message}.${suffix}`;
-    getElement("text").replaceChildren(
-      createElement("p", { className: "error" }, message),
-      createElement("pre", {}, opening),
-    );
+    const message = `This page cannot be shown, so it takes no answer here: ${error.message}.`;
+    getElement("text").replaceChildren(createElement("p", { className: "error" }, message));
   } else {
     renderPage(content);
   }
   getElement("text").scrollTop = 0;
-  displayedKey = key;
+  render();
   const nextKey = findUncheckedKey(listKeys().indexOf(key) + 1);
   if (nextKey) fetchPage(nextKey);
 }
@@ -130,7 +123,6 @@ async function goToRow(key) {
 // Searches from `startIndex`, and wraps around.
 function findUncheckedKey(startIndex) {
   const keys = listKeys();
-  const isUnchecked = (key) => isListed(key) && !parseAnswer(key).isValid;
   return keys.slice(startIndex).find(isUnchecked) ?? keys.find(isUnchecked);
 }
 
@@ -139,20 +131,26 @@ function moveBy(offset) {
   goToRow(keys[keys.indexOf(currentKey) + offset]);
 }
 
-// An empty `genre` withdraws the answer. A page that has not been displayed takes no answer.
+// An empty `genre` withdraws. An answer applies only to the page that was on screen when it was
+// given, and replaces only the sheet's cell as it was shown then.
 function setAnswer(genre) {
-  if (currentKey !== displayedKey) return;
-  if (genre !== parseAnswer(currentKey).genre) history.applyEdit([[currentKey, genre]], currentKey);
-  if (genre) goToRow(findUncheckedKey(listKeys().indexOf(currentKey)));
+  const { key, cell } = rowByKey.get(currentKey);
+  if (genre && key !== displayedKey) return;
+  store.runInput(async () => {
+    if (key !== currentKey || !isListed(key)) return;
+    await history.applyEdit([[key, { genre, replaces: cell }]], key);
+    updateRows();
+    if (genre) goToRow(findUncheckedKey(listKeys().indexOf(key)));
+  });
 }
 
 function bindControls() {
   const actions = {
-    previous: () => moveBy(-1),
-    next: () => moveBy(1),
+    previous: () => store.runInput(() => moveBy(-1)),
+    next: () => store.runInput(() => moveBy(1)),
     withdraw: () => setAnswer(""),
-    undo: () => goToRow(history.undo()),
-    redo: () => goToRow(history.redo()),
+    undo: () => store.runInput(async () => goToRow(await history.undo())),
+    redo: () => store.runInput(async () => goToRow(await history.redo())),
   };
   const keyActions = {
     arrowleft: actions.previous,
@@ -161,9 +159,7 @@ function bindControls() {
     backspace: actions.withdraw,
     u: (hasShift) => (hasShift ? actions.redo() : actions.undo()),
   };
-  for (const [id, action] of Object.entries(actions)) {
-    bindClick(getElement(id), action, { isRepeatable: true });
-  }
+  for (const [id, action] of Object.entries(actions)) bindClick(getElement(id), action);
   for (const button of answerButtons) {
     const { genre, key, color } = button.dataset;
     button.prepend(createSwatch(color));
@@ -176,17 +172,22 @@ function bindControls() {
   });
 }
 
+function reloadPages() {
+  pageRequests.clear();
+  return loadPage(currentKey);
+}
+
 function startAudit(state) {
   document.title = "Audit";
-  queue = new ChangeQueue(state, { path: "audit", detectsErasure: true });
-  history = new EditHistory(queue);
-  for (const row of state.rows) rowByKey.set(row.key, row);
-  queue.addEventListener("update", render);
+  store = new RemoteStore(state, { path: "audit", render, reload: reloadPages });
+  history = new EditHistory(store);
+  updateRows();
   bindControls();
+  goToRow(findUncheckedKey(0) ?? listKeys()[0]);
+  render();
   getElement("editor").prepend(getElement("alert"));
   document.querySelector("main").hidden = false;
   getElement("text").focus();
-  goToRow(findUncheckedKey(0) ?? listKeys()[0]);
 }
 
 requestJson("audit").then(startAudit, (error) => showAlert(error.message));

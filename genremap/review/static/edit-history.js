@@ -1,12 +1,14 @@
-// Undo and redo for a ChangeQueue.
+// Undo and redo for a RemoteStore. A step is recorded or moved only once the server has stored it.
+
+const isEqual = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 
 export class EditHistory {
-  #queue;
+  #store;
   #undoStack = [];
   #redoStack = [];
 
-  constructor(queue) {
-    this.#queue = queue;
+  constructor(store) {
+    this.#store = store;
   }
 
   get canUndo() {
@@ -18,14 +20,14 @@ export class EditHistory {
   }
 
   // `entries` are [key, value] pairs. `undo` and `redo` return `cursor` for this edit.
-  applyEdit(entries, cursor) {
+  async applyEdit(entries, cursor) {
     const edits = entries
-      .map(([key, after]) => ({ key, before: this.#queue.getValue(key), after }))
-      .filter(({ before, after }) => before !== after);
+      .map(([key, after]) => ({ key, before: this.#store.state.values[key], after }))
+      .filter(({ before, after }) => !isEqual(before, after));
     if (!edits.length) return;
+    await this.#saveEdits(edits);
     this.#undoStack.push({ edits, cursor });
     this.#redoStack = [];
-    this.#queue.setValues(edits.map(({ key, after }) => [key, after]));
   }
 
   undo() {
@@ -36,15 +38,20 @@ export class EditHistory {
     return this.#revertStep(this.#redoStack, this.#undoStack);
   }
 
-  #revertStep(sourceStack, targetStack) {
-    const step = sourceStack.pop();
+  async #revertStep(sourceStack, targetStack) {
+    const step = sourceStack.at(-1);
     if (!step) return undefined;
     // A value that has since been changed elsewhere is not this tab's to revert.
     const edits = step.edits
-      .filter(({ key, after }) => this.#queue.getValue(key) === after)
+      .filter(({ key, after }) => isEqual(this.#store.state.values[key], after))
       .map(({ key, before, after }) => ({ key, before: after, after: before }));
+    await this.#saveEdits(edits);
+    sourceStack.pop();
     targetStack.push({ edits, cursor: step.cursor });
-    this.#queue.setValues(edits.map(({ key, after }) => [key, after]));
     return step.cursor;
+  }
+
+  #saveEdits(edits) {
+    return this.#store.save(edits.map(({ key, after }) => [key, after]));
   }
 }

@@ -17,11 +17,9 @@ export function bindKeys(handleKey) {
   });
 }
 
-// Unless `isRepeatable`, a double click runs `action` once: the second click would apply to the
-// next page, which the annotator has not seen.
-export function bindClick(button, action, { isRepeatable = false } = {}) {
+export function bindClick(button, action) {
   button.addEventListener("click", (event) => {
-    if (isRepeatable || event.detail <= 1) action();
+    action();
     // A button that kept the focus would be activated again by Enter or Space.
     if (event.detail && document.activeElement === button) getElement("text").focus();
   });

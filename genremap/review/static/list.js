@@ -1,7 +1,6 @@
 // The volume list.
 
 import { requestJson } from "./api.js";
-import { listUnsavedRecords } from "./change-storage.js";
 import {
   createElement, createSwatch, formatCount, getElement, renderIfChanged, showAlert,
 } from "./dom.js";
@@ -85,22 +84,11 @@ function renderUnlisted(unlisted) {
   );
 }
 
-function renderUnsavedChanges() {
-  const records = listUnsavedRecords().filter(
-    ({ directory }) => directory === document.body.dataset.directory,
-  );
-  getElement("unsaved").hidden = !records.length;
-  renderIfChanged(getElement("unsaved-links"), records, () =>
-    records.map(({ url, title }) => createElement("a", { href: url }, title)),
-  );
-}
-
 async function refreshList(newOffset = offset) {
   clearTimeout(timer);
   offset = newOffset;
   const query = (latestQuery = { ...Object.fromEntries(new FormData(filterForm)), offset });
   sessionStorage.setItem("list", new URLSearchParams(query));
-  renderUnsavedChanges();
   try {
     const list = await requestJson("volumes", query);
     if (query !== latestQuery) return;
@@ -109,7 +97,9 @@ async function refreshList(newOffset = offset) {
     renderList(list, query.order);
     if (list.is_mapping) timer = setTimeout(refreshList, REFRESH_INTERVAL_MS);
   } catch (error) {
+    if (query !== latestQuery) return;
     showAlert(error.message);
+    timer = setTimeout(refreshList, REFRESH_INTERVAL_MS);
   }
 }
 

@@ -38,7 +38,8 @@ export function renderReasons(id, page) {
   }, DEBOUNCE_MS);
 }
 
-function createReasonElements({ genre, probability_alone: probability, supporting, opposing }) {
+function createReasonElements(explanation) {
+  const { genre, probability_alone: probability, supporting, opposing } = explanation;
   const maxEffect = Math.max(...[...supporting, ...opposing].map(({ effect }) => Math.abs(effect)));
   const createRow = ({ description, effect }) =>
     createElement(
@@ -52,6 +53,7 @@ function createReasonElements({ genre, probability_alone: probability, supportin
   return [
     createElement("h2", {}, `Why ${genreByCode.get(genre).name.toLowerCase()}`),
     createElement("p", { className: "note" }, `By this page alone: ${formatPercent(probability)}`),
+    createElement("p", { id: "context-note" }, explanation.context_note ?? ""),
     ...createList("For", supporting),
     ...createList("Against", opposing),
   ];

@@ -6,71 +6,73 @@ import { bindClick, bindKeys } from "./input.js";
 
 const MIN_DRAG_PIXELS = 5;
 
-// `screen` has the callbacks render, leave(url) and toggleLineTypes.
-export function bindControls(editor, screen) {
+export function bindControls(editor, store, toggleLineTypes) {
   const pageField = getElement("page");
+  const confirmAllDialog = getElement("confirm-all-dialog");
   // True from a Shift selection until Shift is released: that press must not also widen an edit.
   let isShiftConsumed = false;
 
-  function runAction(action) {
-    action();
-    screen.render();
-  }
-
+  // Everything that reads or changes `editor` is an input, and so waits for earlier edits.
+  const createInput = (action) => (argument) => store.runInput(() => action(argument));
   // No edit is made while the page field holds a number other than the displayed page's.
-  function runEdit(edit) {
-    if (pageField.reportValidity()) edit();
+  const createEdit = (edit) => (hasShift) =>
+    pageField.reportValidity() && createInput(edit)(hasShift);
+  const createLabelEdit = (code) => createEdit((hasShift) => editor.labelPages(code, hasShift));
+  const createExit = (url) => createInput(() => store.isEditable && location.assign(url));
+  const goToPage = (page, extendsRange) => store.runInput(() => editor.goToPage(page, extendsRange));
+
+  function askToConfirmAll() {
+    if (store.isEditable && editor.labels.includes("")) confirmAllDialog.showModal();
   }
 
+  // An action receives whether Shift is held, or nothing from a button.
   const actions = {
-    confirmSelection: () => runEdit(() => editor.confirmSelection()),
-    confirmAllPages: () => runEdit(() => editor.confirmAllPages()),
-    withdrawLabels: () => runEdit(() => editor.labelPages("")),
-    selectSection: () => editor.selectSection(),
-    toggleMarking: () => editor.toggleMarking(),
-    clearSelection: () => editor.clearSelection(),
-    toggleLineTypes: screen.toggleLineTypes,
+    goToPreviousPage: createInput((hasShift) => editor.goToPage(editor.page - 1, hasShift)),
+    goToNextPage: createInput((hasShift) => editor.goToPage(editor.page + 1, hasShift)),
+    goToPreviousBoundary: createInput((hasShift) => editor.goToBoundary(true, hasShift)),
+    goToNextBoundary: createInput((hasShift) => editor.goToBoundary(false, hasShift)),
+    goToDoubtfulRun: createInput((hasShift) => editor.goToDoubtfulRun(hasShift)),
+    selectSection: createInput(() => editor.selectSection()),
+    toggleMarking: createInput(() => editor.toggleMarking()),
+    clearSelection: createInput(() => editor.clearSelection()),
+    confirmSelection: createEdit((hasShift) =>
+      hasShift && !editor.range ? askToConfirmAll() : editor.confirmSelection(),
+    ),
+    askToConfirmAll: createEdit(askToConfirmAll),
+    confirmAllPages: createInput(() => editor.confirmAllPages()),
+    withdrawLabels: createLabelEdit(""),
+    undo: createInput((hasShift) => (hasShift ? editor.redo() : editor.undo())),
+    redo: createInput(() => editor.redo()),
+    toggleLineTypes,
     showHelp: () => getElement("help").showModal(),
-    openNextVolume: () => screen.leave(`/next${location.search}`),
-  };
-  const repeatableActions = {
-    goToPreviousPage: () => editor.goToPage(editor.page - 1),
-    goToNextPage: () => editor.goToPage(editor.page + 1),
-    goToPreviousBoundary: () => editor.goToBoundary(true, false),
-    goToNextBoundary: () => editor.goToBoundary(false, false),
-    goToDoubtfulRun: () => editor.goToDoubtfulRun(false),
-    undo: () => editor.undo(),
-    redo: () => editor.redo(),
+    openNextVolume: createExit(`/next${location.search}`),
   };
 
   // Only navigation keys auto-repeat, so that a held key never labels unseen pages.
   const navigationKeys = {
-    arrowleft: (hasShift) => editor.goToPage(editor.page - 1, hasShift),
-    arrowright: (hasShift) => editor.goToPage(editor.page + 1, hasShift),
-    arrowup: (hasShift) => editor.goToBoundary(true, hasShift),
-    arrowdown: (hasShift) => editor.goToBoundary(false, hasShift),
-    home: (hasShift) => editor.goToPage(0, hasShift),
-    end: (hasShift) => editor.goToPage(editor.pageCount - 1, hasShift),
-    j: (hasShift) => editor.goToDoubtfulRun(hasShift),
+    arrowleft: actions.goToPreviousPage,
+    arrowright: actions.goToNextPage,
+    arrowup: actions.goToPreviousBoundary,
+    arrowdown: actions.goToNextBoundary,
+    home: (hasShift) => goToPage(0, hasShift),
+    end: (hasShift) => goToPage(editor.pageCount - 1, hasShift),
+    j: actions.goToDoubtfulRun,
   };
-  const createLabelAction = (code) => (hasShift) =>
-    runEdit(() => editor.labelPages(code, hasShift));
   const commandKeys = {
-    ...Object.fromEntries(genres.map(({ key, code }) => [key, createLabelAction(code)])),
-    enter: (hasShift) =>
-      hasShift && !editor.range ? actions.confirmAllPages() : actions.confirmSelection(),
-    delete: createLabelAction(""),
-    backspace: createLabelAction(""),
+    ...Object.fromEntries(genres.map(({ key, code }) => [key, createLabelEdit(code)])),
+    enter: actions.confirmSelection,
+    delete: actions.withdrawLabels,
+    backspace: actions.withdrawLabels,
     m: actions.toggleMarking,
     s: actions.selectSection,
     escape: actions.clearSelection,
-    u: (hasShift) => (hasShift ? editor.redo() : editor.undo()),
-    t: actions.toggleLineTypes,
+    u: actions.undo,
+    t: toggleLineTypes,
     g: () => pageField.focus(),
     "/": () => getElement("code").focus(),
     "?": actions.showHelp,
     v: actions.openNextVolume,
-    l: () => screen.leave("/"),
+    l: createExit("/"),
   };
 
   function handleKey(key, event) {
@@ -79,9 +81,9 @@ export function bindControls(editor, screen) {
       return false;
     }
     if (key in navigationKeys) {
-      runAction(() => navigationKeys[key](event.shiftKey));
+      navigationKeys[key](event.shiftKey);
     } else if (key in commandKeys && !event.repeat) {
-      runAction(() => commandKeys[key](event.shiftKey && !isShiftConsumed));
+      commandKeys[key](event.shiftKey && !isShiftConsumed);
     }
     if (event.shiftKey && (key in navigationKeys || key === "enter")) isShiftConsumed = true;
     return key in navigationKeys || key in commandKeys;
@@ -89,9 +91,7 @@ export function bindControls(editor, screen) {
 
   function bindButtons() {
     const createLabelButton = (code, title, ...children) =>
-      bindClick(createElement("button", { value: code, title }, ...children), () =>
-        runAction(() => createLabelAction(code)(false)),
-      );
+      bindClick(createElement("button", { value: code, title }, ...children), createLabelEdit(code));
     for (const { code, name, key, color, fine } of genres) {
       const fineButtons = fine.map(({ code, name, description }) =>
         createLabelButton(code, description, createElement("code", {}, code), ` ${name}`),
@@ -107,36 +107,39 @@ export function bindControls(editor, screen) {
       );
     }
     for (const button of document.querySelectorAll("[data-action]")) {
-      const name = button.dataset.action;
-      const action = actions[name] ?? repeatableActions[name];
-      bindClick(button, () => runAction(action), { isRepeatable: name in repeatableActions });
+      bindClick(button, actions[button.dataset.action]);
     }
+    // Enter cancels, because a repeated Enter is what opens this dialog by accident.
+    confirmAllDialog.addEventListener("keydown", (event) => {
+      if (event.key.toLowerCase() === "y") getElement("accept-all").click();
+    });
   }
 
   // The displayed page follows the field at each keystroke, so Enter is optional.
   function bindPageField() {
     let pageAtFocus;
     pageField.addEventListener("focus", () => {
-      pageAtFocus = editor.page;
+      store.runInput(() => (pageAtFocus = editor.page));
       pageField.select();
     });
     pageField.addEventListener("input", () => {
       const text = pageField.value.trim();
       const isValid = /^\d+$/.test(text) && Number(text) < editor.pageCount;
       pageField.setCustomValidity(isValid ? "" : `Type a page from 0 to ${editor.pageCount - 1}`);
-      if (isValid) runAction(() => editor.goToPage(Number(text)));
+      if (isValid) goToPage(Number(text));
     });
     pageField.addEventListener("keydown", (event) => {
       const key = event.key.toLowerCase();
-      const isCommand = key.length === 1 && key in commandKeys && !event.ctrlKey && !event.metaKey;
+      const isBound = key in navigationKeys || (key.length === 1 && key in commandKeys);
+      const isCommand = isBound && !event.ctrlKey && !event.metaKey && !event.altKey;
       if (!isCommand && key !== "enter" && key !== "escape") return;
       event.preventDefault();
       event.stopPropagation();
-      if (key === "escape") pageField.setCustomValidity("");
+      if (key === "escape" || key in navigationKeys) pageField.setCustomValidity("");
       if (!pageField.reportValidity()) return;
       getElement("text").focus();
       if (isCommand) handleKey(key, event);
-      else runAction(() => key === "escape" && editor.goToPage(pageAtFocus));
+      else store.runInput(() => key === "escape" && editor.goToPage(pageAtFocus));
     });
   }
 
@@ -158,7 +161,7 @@ export function bindControls(editor, screen) {
         return;
       }
       getElement("text").focus();
-      if (event.key === "Enter") runAction(() => createLabelAction(code)(event.shiftKey));
+      if (event.key === "Enter") createLabelEdit(code)(event.shiftKey);
     });
   }
 
@@ -175,13 +178,11 @@ export function bindControls(editor, screen) {
       isShiftConsumed ||= event.shiftKey;
       strip.setPointerCapture(event.pointerId);
       getElement("text").focus();
-      runAction(() => editor.goToPage(getPageAt(event), event.shiftKey));
+      goToPage(getPageAt(event), event.shiftKey);
     });
     strip.addEventListener("pointermove", (event) => {
       const isDragging = editor.range || Math.abs(event.clientX - pointerDownX) >= MIN_DRAG_PIXELS;
-      if (isDragging && strip.hasPointerCapture(event.pointerId)) {
-        runAction(() => editor.goToPage(getPageAt(event), true));
-      }
+      if (isDragging && strip.hasPointerCapture(event.pointerId)) goToPage(getPageAt(event), true);
     });
     strip.addEventListener("pointerup", () => getElement("text").focus());
   }

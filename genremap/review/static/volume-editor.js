@@ -1,4 +1,5 @@
 // The cursor, selection and label edits of one volume. This module does not access the DOM.
+// An edit moves the cursor only once it is stored, and throws if it is not.
 
 import { EditHistory } from "./edit-history.js";
 import { findRuns } from "./genres.js";
@@ -10,13 +11,13 @@ export class VolumeEditor {
   isMarking = false; // whether moving extends the range without Shift
   #anchor = null; // the other end of the selected range
   #volume;
-  #queue;
+  #store;
 
-  constructor(volume, queue) {
+  constructor(volume, store) {
     this.#volume = volume;
-    this.#queue = queue;
+    this.#store = store;
     this.pageCount = volume.pages.length;
-    this.history = new EditHistory(queue);
+    this.history = new EditHistory(store);
   }
 
   // One code per page; "" for an unconfirmed page.
@@ -39,7 +40,7 @@ export class VolumeEditor {
   }
 
   getLabel(page) {
-    return this.#queue.getValue(String(page));
+    return this.#store.state.values[page];
   }
 
   getDisplayedCode(page) {
@@ -82,28 +83,28 @@ export class VolumeEditor {
   }
 
   // Labels the range if there is one, else the section or the page. An empty `code` withdraws.
-  labelPages(code, usesSection = false) {
+  async labelPages(code, usesSection = false) {
     const [first, last] = this.range ?? (usesSection ? this.section : [this.page, this.page]);
-    this.#applyLabels(first, last, () => code);
+    await this.#applyLabels(first, last, () => code);
     if (code) this.goToPage(last + 1);
   }
 
   confirmSelection() {
-    this.#confirmPages(...(this.range ?? this.section));
+    return this.#confirmPages(...(this.range ?? this.section));
   }
 
   confirmAllPages() {
-    this.#confirmPages(0, this.pageCount - 1);
+    return this.#confirmPages(0, this.pageCount - 1);
   }
 
-  undo() {
+  async undo() {
     this.clearSelection();
-    this.goToPage(this.history.undo());
+    this.goToPage(await this.history.undo());
   }
 
-  redo() {
+  async redo() {
     this.clearSelection();
-    this.goToPage(this.history.redo());
+    this.goToPage(await this.history.redo());
   }
 
   #findStop(stops, isBackward) {
@@ -112,15 +113,15 @@ export class VolumeEditor {
       : stops.find((stop) => stop > this.page);
   }
 
-  #confirmPages(first, last) {
-    this.#applyLabels(first, last, (page) => this.getDisplayedCode(page));
+  async #confirmPages(first, last) {
+    await this.#applyLabels(first, last, (page) => this.getDisplayedCode(page));
     const { labels } = this;
     this.goToPage([labels.indexOf("", last), labels.indexOf("")].find((page) => page >= 0));
   }
 
-  #applyLabels(first, last, getCode) {
+  async #applyLabels(first, last, getCode) {
     const pages = Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+    await this.history.applyEdit(pages.map((page) => [String(page), getCode(page)]), this.page);
     this.clearSelection();
-    this.history.applyEdit(pages.map((page) => [String(page), getCode(page)]), this.page);
   }
 }

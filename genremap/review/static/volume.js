@@ -1,7 +1,6 @@
 // The volume screen: loading and rendering.
 
 import { requestJson } from "./api.js";
-import { ChangeQueue } from "./change-queue.js";
 import {
   createElement, createSwatch, formatCount, formatPercent, getElement, renderIfChanged, showAlert,
 } from "./dom.js";
@@ -10,7 +9,7 @@ import {
 } from "./genres.js";
 import { renderPage } from "./page-view.js";
 import { renderProbabilities, renderReasons } from "./reasons.js";
-import { renderSaveStatus } from "./save-status.js";
+import { RemoteStore } from "./remote-store.js";
 import { bindControls } from "./volume-controls.js";
 import { DOUBT_THRESHOLD, VolumeEditor } from "./volume-editor.js";
 
@@ -18,7 +17,7 @@ const MIN_VISIBLE_DOUBT = 0.02;
 const id = new URLSearchParams(location.search).get("id");
 const pageStorageKey = `page ${id}`;
 
-let volume, queue, editor, renderedPage;
+let volume, store, editor, renderedPage;
 let lineTypes; // per page and line, once loaded
 let showsLineTypes = localStorage.getItem("line types") !== "hidden";
 
@@ -38,23 +37,13 @@ function render() {
   if (range) positionOverPages(getElement("range"), ...range, pageCount);
 
   const code = editor.getDisplayedCode(page);
-  let state = labels[page] ? "confirmed" : "proposed";
-  if (queue.hasConflict(String(page))) state = "in conflict";
-  getElement("page-label").dataset.state = state;
+  getElement("page-label").classList.toggle("confirmed", Boolean(labels[page]));
   getElement("page-label").replaceChildren(
     createSwatch(genreByCode.get(code).color),
     createElement("b", {}, formatCode(code)),
-    state === "confirmed" ? " ✓ confirmed" : ` ${state}`,
+    labels[page] ? " ✓ confirmed" : " proposed",
   );
   renderButtons(labels);
-  renderSaveStatus(queue, groupConflicts(), {
-    hasValues: labels.some(Boolean) || editor.history.canUndo || editor.history.canRedo,
-    showKey(key) {
-      editor.clearSelection();
-      editor.goToPage(Number(key));
-      render();
-    },
-  });
 }
 
 function renderCurrentPage() {
@@ -96,6 +85,8 @@ function renderButtons(labels) {
   if (isFinished) confirmText = "Every page is confirmed";
   getElement("confirm").firstChild.textContent = confirmText;
   getElement("confirm").disabled = getElement("confirm-all").disabled = isFinished;
+  getElement("remaining-count").textContent = formatCount(pageCount - confirmedCount);
+  getElement("labelling").disabled = getElement("edit-buttons").disabled = Boolean(store.error);
   getElement("next-volume").classList.toggle("primary", isFinished);
   getElement("progress").textContent =
     `${formatCount(confirmedCount)} of ${formatCount(pageCount)} confirmed`;
@@ -112,23 +103,6 @@ function renderButtons(labels) {
   }
 }
 
-// Groups consecutive pages that have the same pair of conflicting labels.
-function groupConflicts() {
-  const formatLabel = (code) => (code ? formatCode(code) : "no label");
-  const groups = [];
-  for (const conflict of queue.conflicts.toSorted((a, b) => a.key - b.key)) {
-    const [value, savedValue] = [conflict.value, conflict.savedValue].map(formatLabel);
-    const group = groups.at(-1);
-    const isAdjacent = group?.keys.at(-1) === String(conflict.key - 1);
-    if (isAdjacent && group.value === value && group.savedValue === savedValue) {
-      group.keys.push(conflict.key);
-    } else {
-      groups.push({ keys: [conflict.key], value, savedValue });
-    }
-  }
-  return groups.map((group) => ({ ...group, name: formatPages([group.keys[0], group.keys.at(-1)]) }));
-}
-
 function renderVolume() {
   const { pageCount } = editor;
   getElement("title").textContent = volume.title || volume.id;
@@ -138,7 +112,8 @@ function renderVolume() {
   const details = [volume.author, volume.year, volume.title && volume.id, confidence];
   getElement("details").textContent = details.filter(Boolean).join(" · ");
   getElement("toggle-line-types").hidden = !volume.has_lines;
-  getElement("proposed").append(...createStripBlocks(findRuns(volume.genres), pageCount));
+  getElement("proposed").replaceChildren(...createStripBlocks(findRuns(volume.genres), pageCount));
+  getElement("doubts").replaceChildren();
   volume.doubts.forEach((doubt, page) => {
     if (doubt < MIN_VISIBLE_DOUBT) return;
     const bar = createElement("i", {
@@ -167,19 +142,23 @@ function toggleLineTypes() {
   loadLineTypes();
 }
 
-// Stays on this screen while any change is unsaved; the alert or the conflict list says why.
-async function leave(url) {
-  if (queue.unsavedCount) await queue.sync();
-  if (!queue.unsavedCount) location.href = url;
+// The server may have been restarted with another model, so everything that it computed is stale.
+async function reloadVolume() {
+  const reloaded = await requestJson("volume", { id });
+  if (reloaded.labels.target !== store.state.target) throw new Error("the volume has changed");
+  Object.assign(volume, reloaded);
+  renderedPage = lineTypes = undefined;
+  renderVolume();
+  loadLineTypes();
 }
 
 function startEditor() {
   document.title = volume.title || volume.id;
-  queue = new ChangeQueue(volume.labels, { path: "labels", query: { id } });
-  editor = new VolumeEditor(volume, queue);
+  const options = { path: "labels", query: { id }, render, reload: reloadVolume };
+  store = new RemoteStore(volume.labels, options);
+  editor = new VolumeEditor(volume, store);
   editor.goToPage(Number(sessionStorage.getItem(pageStorageKey) ?? editor.labels.indexOf("")));
-  queue.addEventListener("update", render);
-  bindControls(editor, { render, leave, toggleLineTypes });
+  bindControls(editor, store, toggleLineTypes);
   getElement("editor").prepend(getElement("alert"));
   document.querySelector("main").hidden = false;
   renderVolume();

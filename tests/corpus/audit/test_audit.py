@@ -1,9 +1,11 @@
 """Drawing a corpus's sample, and estimating precision from its answers."""
 
+import json
 from collections import Counter
 
 import pytest
 from factories.maps import read_csv_rows, write_map
+from factories.paths import STORED_DIRECTORY
 from scipy.stats import binomtest
 
 import genremap
@@ -98,3 +100,57 @@ def test_answers_out_of_draw_order_give_a_warning(write_sample, checked_orders, 
     result = genremap.audit(write_sample(*rows, header=f"{HEADER};draw_order"))
     assert result.skipped_page_count == skipped_count
     assert ("may not be a random sample" in str(result)) == bool(skipped_count)
+
+
+def write_log(sample_path, *answers):
+    """Write a record for each of `answers`, which are (page, genre, replaced cell)."""
+    records = (
+        {"format": 1, "htid": "a", "page": page, "answer": {"genre": genre, "replaces": cell}}
+        for page, genre, cell in answers
+    )
+    sample_path.with_name("sample.answers.jsonl").write_text("\n".join(map(json.dumps, records)))
+
+
+@pytest.mark.parametrize(
+    ("cell", "browser_genre", "replaced_cell", "expected"),
+    [
+        ("", "drama", "", "drama"),
+        ("", "drama", "fic", "drama"),
+        ("Fic", "drama", "fic", "drama"),
+        ("hm", "drama", "hm", "drama"),
+        ("-", "drama", "", "drama"),
+        ("vdr", "drama", "", "drama"),
+        ("no", "drama", "", "drama"),
+        ("yes", "poetry", "", "poetry"),
+        ("fic", "", "", "fiction"),
+    ],
+)
+def test_the_log_is_merged_with_the_table(
+    write_sample, cell, browser_genre, replaced_cell, expected
+):
+    write_log(path := write_sample(f"a;7;poetry;{cell};x;9"), (7, browser_genre, replaced_cell))
+    assert genremap.audit(path).to_frame()["true_genre"].tolist() == [expected]
+
+
+def test_every_conflict_is_named(run, write_sample):
+    cells = ["fic", "no", "hm", "yes", "lyr"]
+    path = write_sample(*(f"a;{page};poetry;{cell};x;9" for page, cell in enumerate(cells)))
+    write_log(path, *((page, "drama" if page == 3 else "poetry", "") for page in range(5)))
+    assert run("audit", path, status=2).output.splitlines()[1:] == [
+        "  a, page 0: the sheet has “fic”, but the answer in the browser was poetry",
+        "  a, page 1: the sheet has “no”, but the answer in the browser was poetry",
+        "  a, page 2: the sheet has “hm”, but the answer in the browser was poetry",
+        "  a, page 3: the sheet has “yes”, but the answer in the browser was drama",
+    ]
+
+
+def test_logged_answers_for_deleted_rows_are_reported(write_sample):
+    write_log(path := write_sample("a;7;poetry;yes;x;9"), (8, "drama", ""), (9, "", ""))
+    result = genremap.audit(path)
+    assert result.overall[:2] == (1, 1)
+    assert "does not list: 1." in str(result)
+
+
+def test_format_1_of_the_log_opens():
+    frame = genremap.audit(STORED_DIRECTORY / "answer_log_format_1").to_frame()
+    assert frame["true_genre"].fillna("").tolist() == ["poetry", "paratext", "", "fiction"]
