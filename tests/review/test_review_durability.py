@@ -6,7 +6,13 @@ from unittest.mock import patch
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 import genremap
 from genremap.batch.input_selection import InputSelection
@@ -20,10 +26,11 @@ from genremap.review.volume_repository import VolumeRepository
 
 PAGE_COUNT = 3
 LABELS_URL, AUDIT_URL = "/api/labels?id=book", "/api/audit"
-GENRE_BY_CELL = {"": None, "yes": "poetry", "lyr": "poetry", "fic": "fiction", "hm": None}
+GENRE_BY_CELL = {"fic": "fiction", "yes": "poetry", "vdr": "drama", "hm": None, "": None}
 
 tab_indices = st.integers(0, 1)
 pages = st.integers(0, PAGE_COUNT - 1)
+cell_edits = st.dictionaries(pages, st.sampled_from(list(GENRE_BY_CELL)), min_size=1)
 faults = st.sampled_from([None, None, None, "lost response", "failed write"])
 
 
@@ -38,12 +45,10 @@ class ReviewMachine(RuleBasedStateMachine):
             LABELS_URL: {str(page): "" for page in range(PAGE_COUNT)},
             AUDIT_URL: {f"book/{page}": None for page in range(PAGE_COUNT)},
         }
-        self.open_cells = dict.fromkeys(range(PAGE_COUNT), "")
-        self.save_spreadsheet(list(self.open_cells))
+        self.saved_cells = dict.fromkeys(range(PAGE_COUNT), "")
+        self.save_spreadsheet({}, range(PAGE_COUNT))
         self.restart_server()
         self.tab_states, self.undo_stacks = {}, {}
-        for tab_index in range(2):
-            self.reopen_tab(tab_index)
 
     @rule()
     def restart_server(self):
@@ -90,14 +95,16 @@ class ReviewMachine(RuleBasedStateMachine):
         if stack := self.undo_stacks[tab_index, url]:
             self.send_edit(tab_index, url, stack.pop(), fault)
 
-    @rule(page=pages, cell=st.sampled_from(list(GENRE_BY_CELL)))
-    def type_in_spreadsheet(self, page, cell):
-        self.open_cells[page] = cell
+    @initialize(typed_cells=cell_edits)
+    def open_spreadsheet(self, typed_cells):
+        self.save_spreadsheet(typed_cells, range(PAGE_COUNT))
+        for tab_index in range(2):
+            self.reopen_tab(tab_index)
 
-    @rule(row_order=st.permutations(range(PAGE_COUNT)))
-    def save_spreadsheet(self, row_order):
+    @rule(typed_cells=cell_edits, row_order=st.permutations(range(PAGE_COUNT)))
+    def save_spreadsheet(self, typed_cells, row_order):
         """The spreadsheet was opened before any answer, and never reads the file again."""
-        self.saved_cells = dict(self.open_cells)
+        self.saved_cells |= typed_cells
         rows = (f"book,{page},poetry,{self.saved_cells[page]},early,9\n" for page in row_order)
         self.saved_text = "htid,page,genre,true_genre,period,period_pages\n" + "".join(rows)
         self.sample_path.write_text(self.saved_text)
@@ -164,5 +171,5 @@ def test_no_acknowledged_label_or_answer_is_lost_or_reverted(tmp_path, tmp_path_
     with closing(VolumeRepository(selection, model, LabelStore(tmp_path))) as repository:
         run_state_machine_as_test(
             lambda: ReviewMachine(tmp_path_factory.mktemp("review"), repository),
-            settings=settings(max_examples=40, stateful_step_count=40),
+            settings=settings(max_examples=50, stateful_step_count=30),
         )

@@ -99,7 +99,7 @@ export function bindControls(editor, store, toggleLineTypes) {
       const shortcut = createElement("kbd", {}, key.toUpperCase());
       getElement("genre-buttons").append(
         createLabelButton(code, "", createSwatch(color), name, shortcut),
-        createElement("div", {}, ...fineButtons),
+        createElement("div", { style: { borderColor: color } }, ...fineButtons),
       );
       getElement("codes").append(
         new Option(name, code),
