@@ -69,7 +69,7 @@ def list_volumes(
 
 
 def _serialize_unlisted(repository: VolumeRepository, entries: list[VolumeEntry]) -> dict[str, Any]:
-    """Return the count of files and ids that have no row, the first reasons, and routine skips."""
+    """Return the count of files and ids that have no row, the first reasons, and ignored files."""
     summary = repository.summary
     member_skips = (item for entry in entries for item in entry.skipped if not item.is_ignored)
     failures, skipped = summary.failures.copy(), [*summary.skipped, *member_skips]
