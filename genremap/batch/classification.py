@@ -115,15 +115,24 @@ def explain(
 
     The other parameters are those of `classify`.
     """
-    counts = extract(volume, metadata=metadata, numbered_files=numbered_files)
-    if isinstance(counts, list):
-        raise InputError("explain takes one volume, not a list of volumes")
+    counts = extract_one(volume, metadata, numbered_files)
     return explain_page(counts, page, load_model(model), genre)
 
 
 def explain_model(model: str | Path | Model | None = None) -> DataFrame:
     """Return the effect of each feature (rows) on each genre (columns) in `model`."""
     return compute_feature_effects(load_model(model))
+
+
+def extract_one(
+    volume: VolumeInput, metadata: Metadata = None, numbered_files: NumberedFiles | None = None
+) -> PageCounts:
+    """Return the page counts of one volume. A list of volumes raises InputError."""
+    volumes, is_list = split_volumes(volume)
+    if is_list:
+        raise InputError("this argument takes one volume, not a list of volumes")
+    single_volume: VolumeInput = volumes[0]
+    return extract(single_volume, metadata=metadata, numbered_files=numbered_files)
 
 
 def load_volume(volume: VolumeInput, numbered_files: NumberedFiles | None = None) -> Content:

@@ -22,6 +22,8 @@ from genremap.sources.loader import Content
 # The keys of a map are sorted, so this identifies even a truncated one.
 _MAP_PREFIX = b'{"added_metadata":{"genre_counts":{'
 SOURCE_LOG_PREFIX = ".genremap-sources"
+
+# The thresholds of `is_same_volume`.
 _MIN_PAGE_COUNT = 20  # With fewer pages, different volumes correlate by chance.
 _MAX_PAGE_OFFSET = 20
 _MIN_OVERLAP = 0.9  # as a share of the longer volume
@@ -86,14 +88,12 @@ class OutputLayout:
     parse_profile: Callable[[bytes], VolumeProfile | None]
 
     def get_path(self, volume_id: str) -> Path:
-        """Return the path of the output file for `volume_id`."""
+        """Return the path of the output file for `volume_id`, which keeps an existing name."""
         subdirectory = get_stubbytree_directory(volume_id) if self.stubbytree else ""
         directory, stored_name = self.directory / subdirectory, get_pairtree_name(volume_id)
-        if (
-            stored_name != volume_id
-            and (path := directory / f"{stored_name}{self.suffix}").exists()
-        ):
-            return path
+        stored_path = directory / f"{stored_name}{self.suffix}"
+        if stored_name != volume_id and stored_path.exists():
+            return stored_path
         return directory / f"{volume_id}{self.suffix}"
 
 

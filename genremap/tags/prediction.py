@@ -37,11 +37,11 @@ from genremap.pages.registry import PAGE_MODELS
 from genremap.sources.loader import Content
 from genremap.sources.source import NumberedFiles
 from genremap.tags.model import TagModel, load_model
-from genremap.tags.tag_table import ID_COLUMN
 
 if TYPE_CHECKING:
     import pandas as pd
 
+ID_COLUMN = "htid"
 _DECIMALS = 4
 # Without a genre, only running headers and footnotes are removed from the pages.
 _BODY_SETTINGS = ExtractionSettings("nonfiction", frozenset({"verse", "drama", "other"}), True)

@@ -1,5 +1,7 @@
 """Train and cross-validate a tag model from a table of tags and the volumes that it lists."""
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,9 +16,16 @@ from genremap.batch.runner import RunOptions, TaskResult
 from genremap.batch.summary import RunSummary
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.catalogue.lookup import Metadata
-from genremap.catalogue.records import get_author_key, merge_records
+from genremap.catalogue.records import (
+    get_author_key,
+    get_first_cell,
+    get_row_id,
+    has_id_column,
+    merge_records,
+    parse_row_record,
+)
 from genremap.core.arguments import PathArgument, Paths
-from genremap.core.errors import Failure, GenremapError, ModelError
+from genremap.core.errors import Failure, GenremapError, InputError, ModelError, prefix_input_errors
 from genremap.core.genres import resolve_genre
 from genremap.core.ids import clean_id
 from genremap.core.messages import (
@@ -26,8 +35,14 @@ from genremap.core.messages import (
     ignore_progress,
 )
 from genremap.core.numerals import MAX_YEAR
+from genremap.core.volume import Record
 from genremap.corpus.export.term_matrix import TermMatrixBuilder, get_default_min_df
-from genremap.io.table_reader import TableSource
+from genremap.io.table_reader import (
+    TableSource,
+    get_source_name,
+    open_table,
+)
+from genremap.io.table_writer import unescape_formula
 from genremap.sources.source import NumberedFiles
 from genremap.tags.classifier import (
     TagClassifier,
@@ -37,10 +52,10 @@ from genremap.tags.classifier import (
     score_tag,
 )
 from genremap.tags.model import TAG_MODELS, TagModel
-from genremap.tags.prediction import VolumeTerms, iter_volume_terms
-from genremap.tags.tag_table import TagRow, read_tag_table
+from genremap.tags.prediction import ID_COLUMN, VolumeTerms, iter_volume_terms
 
 _STRONGEST_TERM_COUNT = 15
+_TAG_COLUMNS = ("tags", "tag")
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,6 +90,14 @@ class TrainingResult:
             yield f"Strongest words for {tag}: {', '.join(terms)}"
         for warning in self.warnings:
             yield f"Warning: {warning}"
+
+
+class TagRow(NamedTuple):
+    """One row of the table. `record` has its author and date, if the table gives them."""
+
+    entry: str  # the id as written
+    tags: frozenset[str]
+    record: Record
 
 
 class _Example(NamedTuple):
@@ -184,3 +207,42 @@ class _RowIndex:
             get_author_key(record.author) or f"#{result.id}",
             year if year <= MAX_YEAR else 0,
         )
+
+
+def read_tag_table(source: TableSource) -> list[TagRow]:
+    """Return the rows of `source`. Tags that differ in case or spacing take the first spelling."""
+    spelling_by_key: dict[str, str] = {}
+
+    def parse_tags(cell: str) -> frozenset[str]:
+        names = (" ".join(name.split()) for name in unicodedata.normalize("NFC", cell).split(";"))
+        return frozenset(
+            spelling_by_key.setdefault(name.casefold(), name) for name in names if name
+        )
+
+    with prefix_input_errors(get_source_name(source)), open_table(source, _is_header) as table:
+        if not table.header:
+            raise InputError(f"no header names the columns {ID_COLUMN} and tags")
+        tag_rows = []
+        for row in table.iter_rows():
+            tags = parse_tags(unescape_formula(get_first_cell(row, _TAG_COLUMNS)))
+            if entry := unescape_formula(get_row_id(row)):
+                tag_rows.append(TagRow(entry, tags, parse_row_record(row)))
+            elif tags:
+                raise InputError(f"a row with the tags {'; '.join(sorted(tags))} has no id")
+        _check_tag_names(spelling_by_key)
+    return tag_rows
+
+
+def _is_header(names: list[str]) -> bool:
+    return has_id_column(names) and not set(names).isdisjoint(_TAG_COLUMNS)
+
+
+def _check_tag_names(spelling_by_key: dict[str, str]) -> None:
+    if not spelling_by_key:
+        raise InputError("the tags column is empty")
+    if ID_COLUMN in spelling_by_key:
+        raise InputError(f"a tag cannot be named {ID_COLUMN}, which is a column of the predictions")
+    for key, name in spelling_by_key.items():
+        parts = [part.strip() for part in re.split(r"[,|]", key)]
+        if len(parts) > 1 and any(part in spelling_by_key for part in parts):
+            raise InputError(f"{name!r} contains several tags: separate them with semicolons")

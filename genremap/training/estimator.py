@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from genremap.batch.classification import VolumeInput, extract
+from genremap.batch.classification import VolumeInput, extract_one
 from genremap.core.arguments import resolve_job_count
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import FINE_CODES, GENRES, parse_fine_code
@@ -106,7 +106,7 @@ class PageGenreClassifier(BaseEstimator):  # type: ignore[misc]
 
     def _predict_volumes(self, X: Iterable[VolumeInput]) -> list[Prediction]:
         check_is_fitted(self)
-        return [self.page_model_.predict(extract(volume)) for volume in _list_samples(X, "X")]
+        return [self.page_model_.predict(extract_one(volume)) for volume in _list_samples(X, "X")]
 
 
 def _list_samples[Sample](samples: Iterable[Sample], name: str) -> list[Sample]:
@@ -123,7 +123,7 @@ def _build_labelled_volumes(
         raise InputError(f"X has {len(inputs)} volumes, but y has {len(label_sequences)}")
     volumes = []
     for index, (volume, codes) in enumerate(zip(inputs, label_sequences, strict=True)):
-        counts = extract(volume)
+        counts = extract_one(volume)
         with prefix_input_errors(f"y[{index}]"):
             if isinstance(codes, str):
                 raise InputError(f"expected one code per page, not the string {codes!r}")

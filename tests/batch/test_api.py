@@ -65,6 +65,8 @@ def test_functions_for_one_volume_reject_several(paths):
         genremap.classify(paths, id="a")
     with pytest.raises(GenremapError, match="takes one volume"):
         genremap.explain(paths, 0)
+    with pytest.raises(GenremapError, match="takes one volume"):
+        genremap.PageGenreClassifier("paper").fit([list(map(str, paths))], [["fic", "fic"]])
 
 
 def test_metadata_forms(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import runpy
 import subprocess
 import sys
 import zipfile
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from factories.lines import create_novel, create_play, create_poems, create_volume, get_page_texts
-from factories.paths import STORED_DIRECTORY
+from factories.paths import ROOT, STORED_DIRECTORY
 from factories.volumes import build_extracted_features, write_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -22,10 +23,10 @@ from genremap.core.errors import GenremapError, InputError, ModelError
 from genremap.io.model_archive import MANIFEST
 from genremap.lines import model as line_model
 from genremap.lines.features import compute_line_features
-from genremap.lines.line_types import LINE_TYPES
+from genremap.lines.line_types import FOOTNOTE, LINE_TYPES, RUNNING_HEADER
 from genremap.lines.model import LineLabels, label_lines
 from genremap.lines.scanner import sum_matching_weights
-from genremap.lines.selection import KEPT, find_dropped_types
+from genremap.lines.selection import KEPT, TEXT_TYPE_BY_GENRE, find_dropped_types
 
 FORMAT_FIXTURE = STORED_DIRECTORY / "line_format_1"
 COLUMNS = ["htid", "page", "line", "type", "probability", "text"]
@@ -239,3 +240,21 @@ def test_shipped_model_was_not_trained_on_the_scored_books(data):
     trained_on = set(line_model.load_line_model().trained_on)
     assert len(trained_on) > 500
     assert not scored_ids & trained_on
+
+
+def test_accuracy_on_real_books(data):
+    """The floors are about half a point, or one line, under the figures in docs/lines.md."""
+    benchmark = runpy.run_path(ROOT / "benchmarks" / "lines.py")
+    _, genres, expected, predicted, *drops = benchmark["predict_labelled_lines"](
+        data, line_model.load_line_model()
+    )
+    assert len(expected) == 4050
+    assert (predicted == expected).mean() >= 0.952
+    is_dropped = dict(zip(TEXT_TYPE_BY_GENRE, drops, strict=True))
+    text_drops = [
+        is_dropped[genre][expected == t] for t, genre in benchmark["GENRE_BY_TYPE"].items()
+    ]
+    assert np.concatenate(text_drops).mean() <= 0.005
+    for line_type, floor in {RUNNING_HEADER: 0.937, FOOTNOTE: 0.896}.items():
+        type_drops = [is_dropped[g][(genres == g) & (expected == line_type)] for g in is_dropped]
+        assert np.concatenate(type_drops).mean() >= floor, LINE_TYPES[line_type]

@@ -18,7 +18,7 @@ from genremap import tags
 from genremap.catalogue.records import get_author_key
 from genremap.core.errors import InputError, ModelError
 from genremap.tags.classifier import create_splits, predict_out_of_fold, score_tag
-from genremap.tags.tag_table import read_tag_table
+from genremap.tags.training import read_tag_table
 
 STORED_MODEL = STORED_DIRECTORY / "tag_format_1" / "tags.model"
 SENTENCE_BY_TAG = {
@@ -178,3 +178,15 @@ def test_a_stored_model_opens_and_predicts(library):
     assert frame.values.tolist() == [["book0", 0.1192]]
     with pytest.raises(ModelError, match="not a tag model"):
         tags.load_model(STORED_DIRECTORY / "format_1" / "paper.model")
+
+
+def test_accuracy_on_real_books(data):
+    """The floors are one volume, and half a point of AUC, under the figures in docs/tags.md."""
+    directory = data / "volume-labelled"
+    table = pd.read_csv(directory / "labels.tsv", sep="\t").groupby("genre").head(66)
+    table["tags"] = table["genre"].map({"bio": "biography"})
+    books = sorted(directory.glob("*.tar.gz"))
+    score = tags.train(table[["htid", "tags", "author"]], books, jobs=1).scores["biography"]
+    assert (score.positive_count, score.negative_count) == (66, 66)
+    assert score.accuracy >= 118 / 132
+    assert score.auc >= 0.947
