@@ -5,14 +5,13 @@ Numerical libraries are imported only by the tasks, so that the parent process s
 
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from genremap.batch.input_selection import InputSelection, Shard
 from genremap.batch.output_store import (
-    EncodedOutput,
     OutputLayout,
     OutputStore,
     parse_counts_profile,
@@ -33,7 +32,6 @@ from genremap.catalogue.lookup import Metadata
 from genremap.core.arguments import PathArgument, Paths
 from genremap.core.errors import Failure
 from genremap.core.messages import NoticeCallback, ProgressCallback, ignore_progress
-from genremap.core.volume import Volume
 from genremap.io.outputs import check_output_directory, remove_partial_files
 from genremap.pages.registry import PAGE_MODELS
 from genremap.sources.loader import Content
@@ -163,7 +161,7 @@ def classify_each(
 
 
 def _write_outputs(
-    task: VolumeTask[EncodedOutput | None],
+    task: VolumeTask[bytes | None],
     selection: InputSelection,
     options: RunOptions,
     layout: OutputLayout,
@@ -171,7 +169,7 @@ def _write_outputs(
 ) -> RunSummary:
     store, summary = OutputStore(layout, selection.shard_suffix, overwrite), RunSummary()
 
-    def store_result(result: TaskResult[EncodedOutput | None]) -> None:
+    def store_result(result: TaskResult[bytes | None]) -> None:
         if result.content is None:
             summary.up_to_date += 1
         else:
@@ -204,29 +202,20 @@ def _encode_volume_map(model_file: Path, volume: Content) -> bytes:
     return encode_map(map_volume(extract_counts(volume), load_model(model_file)))
 
 
-def _update_volume_map(
-    model_file: Path, layout: OutputLayout, volume: Content
-) -> EncodedOutput | None:
+def _update_volume_map(model_file: Path, layout: OutputLayout, volume: Content) -> bytes | None:
     """Return the map of `volume`, or None if its map in `layout` is up to date."""
-    from genremap.layout.cutting import restore_stored_pages
     from genremap.pages.maps.builder import is_up_to_date
     from genremap.pages.model import load_model
 
     path = layout.get_path(volume.id)
-    if not path.is_file():
-        return EncodedOutput(_encode_volume_map(model_file, volume))
-    if is_up_to_date(path, volume, load_model(model_file)):
+    if path.is_file() and is_up_to_date(path, volume, load_model(model_file)):
         return None
-    previous_fingerprint = ""
-    with suppress(OSError):
-        if isinstance(volume, Volume) and (profile := parse_map_profile(path.read_bytes())):
-            previous_fingerprint = restore_stored_pages(volume, profile.fingerprint).fingerprint
-    return EncodedOutput(_encode_volume_map(model_file, volume), previous_fingerprint)
+    return _encode_volume_map(model_file, volume)
 
 
-def _encode_volume_counts(volume: Content) -> EncodedOutput:
+def _encode_volume_counts(volume: Content) -> bytes:
     """Return the page counts of `volume` in the .pg.tsv format."""
     from genremap.extraction.extractor import extract_counts
     from genremap.readers.page_counts import format_page_counts
 
-    return EncodedOutput(format_page_counts(extract_counts(volume)))
+    return format_page_counts(extract_counts(volume))

@@ -15,7 +15,7 @@ from genremap.batch.run_tables import DUPLICATE_ID_PREFIX
 from genremap.catalogue.records import merge_records
 from genremap.core.errors import InputError
 from genremap.core.ids import get_pairtree_name, get_stubbytree_directory
-from genremap.core.volume import Record
+from genremap.core.volume import Pagination, Record
 from genremap.io.outputs import convert_write_errors, open_partial_directory
 from genremap.sources.loader import Content
 
@@ -31,20 +31,13 @@ _MIN_CORRELATION = 0.8
 _MAX_WORD_COUNT_RATIO = 1.15
 
 
-class EncodedOutput(NamedTuple):
-    """The content of a volume's output file."""
-
-    content: bytes
-    # The volume's fingerprint when divided into pages as it was for the existing output.
-    previous_fingerprint: str = ""
-
-
 class VolumeProfile(NamedTuple):
     """What an output file records about its volume."""
 
     fingerprint: str
     page_word_counts: list[int]  # empty if the file is truncated
     record: Record = Record()
+    pagination: Pagination = Pagination()
 
 
 def parse_map_profile(content: bytes) -> VolumeProfile | None:
@@ -58,7 +51,7 @@ def parse_map_profile(content: bytes) -> VolumeProfile | None:
         return VolumeProfile("", []) if is_truncated else None
     if not volume.fingerprint:
         return None
-    return VolumeProfile(volume.fingerprint, volume.words or [], volume.record)
+    return VolumeProfile(volume.fingerprint, volume.words or [], volume.record, volume.pagination)
 
 
 def parse_counts_profile(content: bytes) -> VolumeProfile | None:
@@ -104,16 +97,16 @@ class OutputStore:
         self._layout, self._overwrite, self._stack = layout, overwrite, ExitStack()
         self._log = self._stack.enter_context(closing(SourceLog(layout.directory, shard_suffix)))
 
-    def write_output(self, volume_id: str, output: EncodedOutput, source: Path) -> None:
-        """Write `output`, or raise InputError if that would replace a file that must be kept."""
+    def write_output(self, volume_id: str, content: bytes, source: Path) -> None:
+        """Write `content`, or raise InputError if that would replace a file that must be kept."""
         path = self._layout.get_path(volume_id)
         with convert_write_errors(path):
-            self._partial_path.write_bytes(output.content)
+            self._partial_path.write_bytes(content)
             if path.exists():
-                self._check_replaceable(path, volume_id, output, source)
+                self._check_replaceable(path, volume_id, content, source)
             elif not path.parent.is_dir():
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self._log.add_source(volume_id, output.content, source)
+            self._log.add_source(volume_id, content, source)
             self._partial_path.replace(path)
 
     def close(self) -> None:
@@ -125,11 +118,9 @@ class OutputStore:
         # All outputs of the run pass through one path, which saves a lock for each.
         return self._stack.enter_context(open_partial_directory(self._layout.directory)) / "content"
 
-    def _check_replaceable(
-        self, path: Path, volume_id: str, output: EncodedOutput, source: Path
-    ) -> None:
+    def _check_replaceable(self, path: Path, volume_id: str, content: bytes, source: Path) -> None:
         old_content = path.read_bytes() if path.is_file() else None
-        if old_content in (output.content, b""):
+        if old_content in (content, b""):
             return
         old_profile = self._layout.parse_profile(old_content) if old_content else None
         if old_profile is None or old_content is None or path.resolve() == source.resolve():
@@ -145,12 +136,12 @@ class OutputStore:
                 f"{path} has been edited since genremap wrote it. Move it, choose another output "
                 "directory, or replace the file with --overwrite"
             )
-        new_profile = self._layout.parse_profile(output.content)
+        new_profile = self._layout.parse_profile(content)
         assert new_profile
         if not (
-            old_profile.fingerprint in (new_profile.fingerprint, output.previous_fingerprint)
+            old_profile.fingerprint == new_profile.fingerprint
             or source.resolve() in old_sources
-            or is_same_volume(old_profile.page_word_counts, new_profile.page_word_counts)
+            or _has_same_text(old_profile, new_profile)
         ):
             origin = old_sources[-1] if old_sources else "a source with different pages"
             raise InputError(
@@ -240,16 +231,29 @@ def restore_stored_record(layout: OutputLayout, volume: Content, source_path: Pa
     )
     if (record := merge_records(*records)) == volume.record:
         return volume
-    if profile.fingerprint == volume.fingerprint or _has_pages(volume, profile.page_word_counts):
+    if profile.fingerprint == volume.fingerprint or _has_pages(volume, profile):
         return replace(volume, record=record)
     return volume
 
 
-def _has_pages(volume: Content, stored_word_counts: list[int]) -> bool:
+def _has_pages(volume: Content, stored: VolumeProfile) -> bool:
     from genremap.extraction.extractor import extract_counts
 
     word_counts = extract_counts(volume).page_word_counts.astype(int).tolist()
-    return word_counts == stored_word_counts or is_same_volume(word_counts, stored_word_counts)
+    profile = VolumeProfile(volume.fingerprint, word_counts, pagination=volume.pagination)
+    return word_counts == stored.page_word_counts or _has_same_text(stored, profile)
+
+
+def _has_same_text(old: VolumeProfile, new: VolumeProfile) -> bool:
+    """Return whether `new` is the text of `old` as this release reads it, or another scan of it."""
+    from genremap.layout.migration import PageProfile, align_pages
+
+    old_pages, new_pages = (
+        PageProfile(len(counts), fingerprint, counts, pagination)
+        for fingerprint, counts, _, pagination in (old, new)
+    )
+    is_recut = align_pages(old_pages, new_pages) is not None
+    return is_recut or is_same_volume(old.page_word_counts, new.page_word_counts)
 
 
 def is_same_volume(first_counts: list[int], second_counts: list[int]) -> bool:

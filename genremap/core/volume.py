@@ -53,14 +53,12 @@ class Volume:
     pagination: Pagination = field(default_factory=Pagination)
     # Page index to "front" or "back", for pages that are paratext whatever a model predicts.
     known_genres: dict[int, str] = field(default_factory=dict)
-    # Stored maps and labels hold fingerprints, so these cover the text as the file stores it.
-    # `source_pages` is set where that differs from `pages` in line order or in encoding.
+    # The pages with their lines in the file's order, if ALTO gives another reading order.
     source_pages: list[bytes] | None = None
-    file_order: list[int] | None = None  # page indices by file name, if METS reorders the files
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the pages."""
+        """A digest of the pages as the file stores them."""
         return compute_fingerprint(self.source_pages or self.pages)
 
     def get_text(self, page: int) -> str:

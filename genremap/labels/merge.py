@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, groupby
 from pathlib import Path
@@ -54,17 +54,15 @@ def merge_labels(readers: Paths, output: str | Path) -> MergeResult:
     if any(output_directory.glob("[!.]*")):
         raise OutputError(f"{output_directory} is not empty: choose a new directory")
     volumes, unfinished_paths = _read_annotations(directories)
-    fingerprints = {
-        volume_id: _get_shared_fingerprint(annotations)
-        for volume_id, annotations in volumes.items()
-    }
+    volumes = {volume_id: _align_annotations(found) for volume_id, found in volumes.items()}
 
     store, disagreement_rows, disputed_page_count = LabelStore(output_directory), [], 0
     resolve_votes = cache(resolve_label_votes)
     for volume_id, annotations in sorted(volumes.items()):
         page_votes = list(zip(*(stored.labels for stored in annotations.values()), strict=True))
         labels: Labels = list(map(resolve_votes, page_votes))
-        store.write(volume_id, labels, fingerprints[volume_id])
+        profile = _get_reference(annotations).find_page_profile()
+        store.write(volume_id, labels, profile.fingerprint, profile)
         for pages in _find_disputed_ranges(page_votes):
             votes = dict(zip(annotations, page_votes[pages[0]], strict=True))
             disputed_page_count += len(pages)
@@ -130,15 +128,24 @@ def _read_annotations(directories: list[Path]) -> tuple[dict[str, _Annotations],
     return volumes, unfinished_paths
 
 
-def _get_shared_fingerprint(annotations: _Annotations) -> str | None:
+def _get_reference(annotations: _Annotations) -> StoredLabels:
+    """Return the labels whose pages the merged labels have, preferring a recent release's."""
+    return max(
+        annotations.values(),
+        key=lambda stored: (bool(stored.fingerprint), bool(stored.pages)),
+    )
+
+
+def _align_annotations(annotations: _Annotations) -> _Annotations:
     """Raises InputError if the annotators labelled different scans of the volume."""
-    reference = max(annotations.values(), key=lambda stored: bool(stored.fingerprint))
-    for stored in annotations.values():
-        try:
-            stored.check_volume(len(reference.labels), reference.fingerprint)
-        except InputError as error:
-            raise InputError(f"{error}, according to {reference.path}") from error
-    return reference.fingerprint
+    reference = _get_reference(annotations)
+    profile = reference.find_page_profile()
+    # Labels do not record whether genremap chose their page breaks.
+    pages = profile._replace(pagination=replace(profile.pagination, is_synthetic=True))
+    try:
+        return {key: stored.migrate(pages) for key, stored in annotations.items()}
+    except InputError as error:
+        raise InputError(f"{error}, according to {reference.path}") from error
 
 
 def _compute_agreement(volumes: list[_Annotations], first: Path, second: Path) -> Agreement | None:

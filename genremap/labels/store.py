@@ -1,27 +1,31 @@
 """An annotator's labels: a .map file per finished volume and a .review file per started volume.
 
-A .review file holds the fingerprint of the labelled pages and, until every page is confirmed, the
-partial labels. If a .map file exists, its labels take precedence.
+A .review file holds the fingerprint and the word counts of the labelled pages and, until every page
+is confirmed, the partial labels. If a .map file exists, its labels take precedence.
 """
 
 import gzip
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-import numpy as np
 
-from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError, OutputError
 from genremap.core.genres import FINE_CODES, GENRE_OF
 from genremap.core.ids import clean_id, get_pairtree_name
+from genremap.core.volume import Pagination
 from genremap.io.outputs import write_bytes_atomically
 from genremap.labels.parser import find_label_files, read_labels
+from genremap.layout.migration import PageProfile, migrate_genres
 
 FORMAT_VERSION = 1
 _REVIEW_SUFFIX = ".review"
+# A hidden name, so that no command reads the maps that `review` caches as volumes or labels.
+CACHE_DIRECTORY = ".maps"
 
 type Labels = list[str | None]  # one fine code per page; None for an unconfirmed page
 type ReviewStatus = Literal["new", "started", "finished"]
@@ -34,31 +38,83 @@ class StoredLabels:
     path: Path
     labels: Labels
     fingerprint: str | None  # None for a .map file that has no .review file
+    pages: PageProfile | None = None  # releases up to 0.2.0 did not store word counts
 
     @property
     def is_finished(self) -> bool:
         """Whether every page has a label."""
         return None not in self.labels
 
-    def check_volume(self, page_count: int, fingerprint: str | None) -> None:
-        """Raise InputError if the labels were made for another page count or fingerprint."""
-        if len(self.labels) != page_count:
+    def find_page_profile(self) -> PageProfile:
+        """Describe the labelled pages, by a cached map if no word counts were stored with them."""
+        profile = self.pages or PageProfile(len(self.labels), self.fingerprint)
+        caches = (parent / CACHE_DIRECTORY for parent in self.path.absolute().parents)
+        if (
+            self.pages
+            or not self.fingerprint
+            or not (cache := next(filter(Path.is_dir, caches), None))
+        ):
+            return profile
+        # A cached map is named after its source, which is not always the volume's id.
+        for path in chain([cache / f"{self.path.stem}.json"], cache.glob("*.json")):
+            with suppress(OSError, ValueError):
+                cached = msgspec.json.decode(path.read_bytes(), type=_CachedMap).genremap
+                if cached.fingerprint == self.fingerprint:
+                    return cached.get_profile() or profile
+        return profile
+
+    def migrate(self, pages: PageProfile) -> StoredLabels:
+        """Return the labels of a volume's present `pages`. Raises InputError for another text."""
+        if not (self.fingerprint and pages.fingerprint) or self.fingerprint == pages.fingerprint:
+            if len(self.labels) != pages.page_count:
+                raise InputError(
+                    f"{self.path} labels {len(self.labels)} pages, "
+                    f"but the volume has {pages.page_count}"
+                )
+            return self
+        message = f"{self.path} was made for another scan or form of the volume"
+        if not (old := self.find_page_profile()).word_counts:
             raise InputError(
-                f"{self.path} labels {len(self.labels)} pages, but the volume has {page_count}"
+                f"{message}, or for the pages of an earlier release. In that case, copy that "
+                f"release's map of the volume to {self.path.parent / CACHE_DIRECTORY}"
             )
-        if self.fingerprint and fingerprint and self.fingerprint != fingerprint:
-            raise InputError(f"{self.path} was made for another scan or form of the volume")
+        is_complete = old.page_count == len(self.labels)
+        if not (is_complete and (labels := migrate_genres(self.labels, old, pages))):
+            raise InputError(message)
+        return StoredLabels(self.path, labels, pages.fingerprint, pages)
 
 
 class _VersionHeader(msgspec.Struct):
     format: int
 
 
-class _ReviewFile(_VersionHeader):
+class _StoredPages(msgspec.Struct, omit_defaults=True):
+    """The keys are those of `genremap.pages` in a map."""
+
+    words: Sequence[int]
+    line_ranges: list[tuple[int, int]] | None = None
+
+
+class _PageRecord(msgspec.Struct, kw_only=True):
+    fingerprint: str | None
+    pages: _StoredPages | None = None
+
+    def get_profile(self) -> PageProfile | None:
+        if not self.pages:
+            return None
+        words, pagination = self.pages.words, Pagination(line_ranges=self.pages.line_ranges)
+        return PageProfile(len(words), self.fingerprint, words, pagination)
+
+
+class _ReviewFile(_PageRecord, omit_defaults=True):
     """The field names are the stored JSON keys."""
 
-    fingerprint: str | None
+    format: int
     unfinished: Labels
+
+
+class _CachedMap(msgspec.Struct):
+    genremap: _PageRecord
 
 
 class LabelStore:
@@ -90,9 +146,11 @@ class LabelStore:
         """Return the volume's labels, or None if no page has one."""
         map_path, review_path = self._get_paths(volume_id)
         if map_path.exists():
-            return _read_finished_labels(map_path, review_path)
+            return read_finished_labels(map_path, volume_id)
         if review_path.exists() and (review := _read_review_file(review_path)).unfinished:
-            return StoredLabels(review_path, review.unfinished, review.fingerprint)
+            return StoredLabels(
+                review_path, review.unfinished, review.fingerprint, review.get_profile()
+            )
         return None
 
     def read_fingerprint(self, volume_id: str) -> str | None:
@@ -101,12 +159,21 @@ class LabelStore:
             return read_stored_fingerprint(self._get_paths(volume_id)[0], volume_id)
         return None
 
-    def write(self, volume_id: str, labels: Labels, fingerprint: str | None) -> None:
+    def write(
+        self,
+        volume_id: str,
+        labels: Labels,
+        fingerprint: str | None,
+        pages: PageProfile | None = None,
+    ) -> None:
         """Replace the volume's labels. A crash at any point leaves the old labels or the new."""
         map_path, review_path = self._get_paths(volume_id)
 
         def write_review_file(unfinished: Labels) -> None:
-            review = _ReviewFile(FORMAT_VERSION, fingerprint, unfinished if any(unfinished) else [])
+            unfinished = unfinished if any(unfinished) else []
+            review = _ReviewFile(FORMAT_VERSION, unfinished, fingerprint=fingerprint)
+            if pages and pages.word_counts:
+                review.pages = _StoredPages(pages.word_counts, pages.pagination.line_ranges)
             write_bytes_atomically(review_path, msgspec.json.encode(review) + b"\n")
 
         if None in labels:
@@ -128,16 +195,13 @@ class LabelStore:
         return map_path, _get_review_path(map_path, volume_id)
 
 
-def read_verified_labels(
-    map_path: Path, volume_id: str, page_count: int, fingerprint: str | None
-) -> IntArray:
-    """Return a .map file's labels as indices into FINE_CODES.
-
-    Raises InputError if the labels were made for another page count or fingerprint.
-    """
-    stored = _read_finished_labels(map_path, _get_review_path(map_path, volume_id))
-    stored.check_volume(page_count, fingerprint)
-    return np.array([FINE_CODES.index(label) for label in stored.labels])
+def read_finished_labels(map_path: Path, volume_id: str) -> StoredLabels:
+    """Return a .map file's labels, with the fingerprint in the .review file beside it."""
+    labels: Labels = [FINE_CODES[code_index] for code_index in read_labels(map_path).tolist()]
+    if not (review_path := map_path.with_name(volume_id + _REVIEW_SUFFIX)).exists():
+        return StoredLabels(map_path, labels, None)
+    review = _read_review_file(review_path)
+    return StoredLabels(map_path, labels, review.fingerprint, review.get_profile())
 
 
 def read_stored_fingerprint(map_path: Path, volume_id: str) -> str | None:
@@ -159,12 +223,6 @@ def _find_map_paths(directory: Path) -> dict[str, Path]:
         if not any(part.startswith(".") for part in path.relative_to(directory).parts)
     }
     return implied_paths | find_label_files(directory)
-
-
-def _read_finished_labels(map_path: Path, review_path: Path) -> StoredLabels:
-    fingerprint = _read_review_file(review_path).fingerprint if review_path.exists() else None
-    labels: Labels = [FINE_CODES[code_index] for code_index in read_labels(map_path).tolist()]
-    return StoredLabels(map_path, labels, fingerprint)
 
 
 def _read_review_file(path: Path) -> _ReviewFile:

@@ -3,15 +3,13 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
 from functools import cache
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from genremap.core.document import Division, DivisionKind
 from genremap.core.ids import is_hathi_id
-from genremap.core.volume import Pagination, Volume, compute_fingerprint
+from genremap.core.volume import Pagination, Volume
 from genremap.io.limits import check_page_bytes, check_page_count
 from genremap.layout.gutenberg import mentions_gutenberg
 from genremap.layout.text_structure import is_heading, split_at_boilerplate
@@ -29,7 +27,6 @@ MAX_SCANNED_PAGE_BYTES = 50_000
 _LONG_LINE = re.compile(rb"^.{201,}", re.M)
 _PRINTED_LINE = re.compile(rb"(.{0,65}|[^ ]++) ")
 _LINE = re.compile(r"[^\r\n]*+[\r\n]|[^\r\n]++")
-_FULL_PIECE = re.compile(rb"(?:\s*+[^\n]++\n){%d}" % _PIECE_LINES)
 
 
 def choose_page_starts(
@@ -150,54 +147,6 @@ def split_oversized_pages(volume: Volume, max_page_bytes: int | None = None) -> 
             is_synthetic=True,
         )
     return _replace_pages(volume, pieces, pagination)
-
-
-def restore_stored_pages(volume: Volume, fingerprint: str | None) -> Volume:
-    """Return `volume` paged as release 0.1.0 paged it, if that is what `fingerprint` describes.
-
-    Stored maps and labels index pages, so they need the pages that they were made from.
-    """
-    if fingerprint in (None, volume.fingerprint):
-        return volume
-    source_pages = volume.source_pages or volume.pages
-    # That release did not transcode Windows-1252.
-    for encoding in ("utf-8", "cp1252"):
-        with suppress(UnicodeError):
-            encoded = [_transcode_text(page, "utf-8", encoding) for page in source_pages]
-            if compute_fingerprint(stored := _restore_division(encoded, volume)) != fingerprint:
-                continue
-            if not (volume.pagination.is_synthetic or volume.file_order):
-                return replace(volume, source_pages=stored)
-            pages = [_transcode_text(page, encoding, "utf-8") for page in stored]
-            return Volume(volume.id, pages, volume.record, source_pages=stored)
-    return volume
-
-
-def _restore_division(pages: list[bytes], volume: Volume) -> list[bytes]:
-    """Undo the ordering or cutting of `pages`, which correspond to those of `volume`."""
-    if not volume.pagination.is_synthetic:
-        return [pages[index] for index in volume.file_order or range(len(pages))]
-    if sequence := volume.pagination.sequence:
-        groups = groupby(zip(sequence, pages, strict=True), lambda pair: pair[0])
-        return [b"".join(page for _, page in group) for _, group in groups]
-    return list(_cut_fixed_pieces(b"".join(pages)))
-
-
-def _transcode_text(text: bytes, source_encoding: str, target_encoding: str) -> bytes:
-    if source_encoding == target_encoding:
-        return text
-    return text.decode(source_encoding).encode(target_encoding)
-
-
-def _cut_fixed_pieces(text: bytes) -> Iterator[bytes]:
-    """Yield pieces that end at the first line end after PIECE_BYTES or _PIECE_LINES."""
-    start, stop = 0, len(text.rstrip())
-    while start < stop:
-        end = text.find(b"\n", start + PIECE_BYTES) + 1 or len(text)
-        if full_piece := _FULL_PIECE.match(text, start, end):
-            end = full_piece.end()
-        yield text[start:end]
-        start = end
 
 
 def _encode_text(text: str) -> bytes:

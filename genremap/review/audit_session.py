@@ -8,7 +8,6 @@ import msgspec
 
 from genremap.catalogue.id_matching import IdMatcher
 from genremap.core.errors import InputError
-from genremap.core.volume import Volume
 from genremap.corpus.audit.answer_log import (
     BrowserAnswer,
     MergedSample,
@@ -20,12 +19,13 @@ from genremap.corpus.audit.observed_precision import estimate_precision
 from genremap.corpus.audit.sample import ANSWER_COLUMN, SampleRow, find_sample, get_answer_keys
 from genremap.io.outputs import check_output_directory
 from genremap.io.table_writer import unescape_formula
+from genremap.layout.migration import PageProfile, match_stored_pages
 from genremap.pages.maps.loader import StoredMap, stream_maps
 from genremap.pages.maps.serialization import CORPUS_MAPS
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.review.editing import ChangeRequest, ConflictError, compute_target
 from genremap.review.serializers import PageContent, serialize_page
-from genremap.review.volume_repository import VolumeRepository, restore_pages
+from genremap.review.volume_repository import VolumeRepository
 
 _MAX_ERRORS_SHOWN = 5
 
@@ -44,7 +44,7 @@ class AuditSession:
         self.answer_keys = get_answer_keys(rows[0].genre)
         self._target = compute_target(self._path.resolve())
         self._lock = threading.Lock()
-        self._fingerprints = _read_fingerprints(
+        self._page_profiles = _read_page_profiles(
             self._path.with_name(CORPUS_MAPS), IdMatcher(row.volume_id for row in rows)
         )
 
@@ -92,10 +92,10 @@ class AuditSession:
         keys = {entry.id: entry.key for entry in reversed(repository.list_entries(wait=True))}
         source_id = IdMatcher(keys).find_id(volume_id) or volume_id
         volume = repository.open_volume(keys.get(source_id, volume_id))
-        fingerprint = self._fingerprints.get(IdMatcher(self._fingerprints).find_id(volume_id) or "")
-        content = restore_pages(volume.source_content, fingerprint)
-        page_count = len(content.pages if isinstance(content, Volume) else content)
-        if fingerprint not in (None, content.fingerprint) or not 0 <= page < page_count:
+        profiles = self._page_profiles
+        stored = profiles.get(IdMatcher(profiles).find_id(volume_id) or "")
+        content = match_stored_pages(volume.content, stored) if stored else volume.content
+        if content is None or not 0 <= page < (stored.page_count if stored else len(volume.map)):
             raise InputError(f"the sample was drawn from another scan or form of {volume_id}")
         return serialize_page(content, page)
 
@@ -128,7 +128,7 @@ def _serialize_row(row: SampleRow, conflict: str | None) -> dict[str, Any]:
     }
 
 
-def _read_fingerprints(archive: Path, sample_ids: IdMatcher) -> dict[str, str | None]:
+def _read_page_profiles(archive: Path, sample_ids: IdMatcher) -> dict[str, PageProfile]:
     stored_maps = stream_maps(
         [archive] if archive.exists() else [],
         lambda path: path.stem in sample_ids,
@@ -138,4 +138,4 @@ def _read_fingerprints(archive: Path, sample_ids: IdMatcher) -> dict[str, str | 
         for stored in stored_maps
         if isinstance(stored, StoredMap)
     )
-    return {volume.id: volume.fingerprint for volume in maps if isinstance(volume, VolumeMap)}
+    return {volume.id: volume.page_profile for volume in maps if isinstance(volume, VolumeMap)}

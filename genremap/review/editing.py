@@ -82,7 +82,7 @@ class LabelService:
             if request.changes:
                 values |= {change.key: change.value for change in request.changes}
                 labels = [code or None for code in values.values()]
-                self._store.write(volume.id, labels, volume.fingerprint)
+                self._store.write(volume.id, labels, volume.fingerprint, volume.page_profile)
         return {"target": request.target, "values": values}
 
     def _get_target(self, volume: VolumeMap) -> str:
@@ -92,7 +92,7 @@ class LabelService:
         if not (stored := self._store.read(volume.id)):
             return dict.fromkeys(map(str, range(len(volume))), "")
         try:
-            stored.check_volume(len(volume), volume.fingerprint)
+            stored = stored.migrate(volume.page_profile)
         except InputError as error:
             raise InputError(
                 f"{error}. Review the scan that was labelled, or move the file away to start again"

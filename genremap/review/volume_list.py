@@ -11,6 +11,7 @@ from genremap.core.errors import InputError
 from genremap.core.genres import GENRE_OF
 from genremap.core.ids import unclean_id
 from genremap.labels.store import Labels, LabelStore
+from genremap.layout.migration import PageProfile
 from genremap.pages.maps.map_data import find_sections
 from genremap.review.volume_repository import VolumeEntry, VolumeRepository
 
@@ -111,8 +112,8 @@ def _serialize_row(entry: VolumeEntry, store: LabelStore) -> dict[str, Any]:
     labels: Labels = [None] * len(summary)
     try:
         if stored := store.read(entry.id):
-            stored.check_volume(len(summary), summary.fingerprint)
-            labels = stored.labels
+            pages = entry.page_profile or PageProfile(len(summary), summary.fingerprint)
+            labels = stored.migrate(pages).labels
     except InputError as error:
         row["error"] = str(error)
     genres = (GENRE_OF[label or genre] for label, genre in zip(labels, summary.genres, strict=True))

@@ -12,11 +12,10 @@ from genremap.batch.runner import run_task
 from genremap.batch.summary import RunSummary
 from genremap.core.counts import PageCounts
 from genremap.core.errors import Failure, GenremapError, InputError, OutputError
-from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
 from genremap.io.outputs import remove_partial_files, write_bytes_atomically
-from genremap.labels.store import LabelStore
-from genremap.layout.cutting import restore_stored_pages
+from genremap.labels.store import CACHE_DIRECTORY, LabelStore
+from genremap.layout.migration import PageProfile
 from genremap.pages.maps.builder import map_volume
 from genremap.pages.maps.collection import MapSummary
 from genremap.pages.maps.encoding import encode_map
@@ -25,8 +24,6 @@ from genremap.pages.maps.volume_map import VolumeMap
 from genremap.pages.model import Model
 from genremap.sources.loader import Content, Skipped, Source
 
-# A hidden name, so that no command reads the cached maps as volumes or labels.
-_CACHE_DIRECTORY = ".maps"
 _MAX_OPEN_VOLUMES = 8
 _POLL_INTERVAL_SECONDS = 0.05
 
@@ -35,8 +32,7 @@ _POLL_INTERVAL_SECONDS = 0.05
 class OpenVolume:
     """A volume in memory, with the map that was computed from it."""
 
-    source_content: Content  # as read
-    content: Content  # in the page division of the stored labels, if that differs
+    content: Content
     counts: PageCounts
     map: VolumeMap
 
@@ -49,6 +45,7 @@ class VolumeEntry:
     summary: MapSummary | None = None
     error: str | None = None
     skipped: tuple[Skipped, ...] = ()  # archive members, known once the volume has been read
+    page_profile: PageProfile | None = None  # set if its stored labels are of other pages
 
     @property
     def key(self) -> str:
@@ -59,11 +56,6 @@ class VolumeEntry:
     def id(self) -> str:
         """The id in the map, which differs from `key` if METS in the archive names the volume."""
         return self.summary.id if self.summary else self.key
-
-
-def restore_pages(content: Content, fingerprint: str | None) -> Content:
-    """Return `content` in an earlier release's page division, if that has `fingerprint`."""
-    return restore_stored_pages(content, fingerprint) if isinstance(content, Volume) else content
 
 
 class VolumeRepository:
@@ -80,7 +72,7 @@ class VolumeRepository:
         self.summary = RunSummary()  # the files and ids that have no entry
         self.notices: list[str] = []  # on catalogues, the id list and an incomplete search
         self._entries: dict[str, VolumeEntry] = {}
-        self._store, self._cache_directory = store, store.path / _CACHE_DIRECTORY
+        self._store, self._cache_directory = store, store.path / CACHE_DIRECTORY
         map_paths = find_map_files(maps_directory) if maps_directory else ()
         self._existing_map_paths = {path.stem: path for path in map_paths}
         self._open_volumes: dict[str, OpenVolume] = {}  # least recently used first
@@ -184,18 +176,20 @@ class VolumeRepository:
             entry.error = result.cause
             raise InputError(str(result))
         volume, cache_path = result.content, self._get_cache_path(source)
+        if self._store.read_fingerprint(volume.map.id) not in (None, volume.map.fingerprint):
+            # The cached map is kept, since it may have the only word counts of the labelled pages.
+            entry.page_profile = volume.map.page_profile
         # An archive with skipped members is not cached, so that every start reports them.
-        if all(skipped.is_ignored for skipped in result.skipped):
+        elif all(skipped.is_ignored for skipped in result.skipped):
             with suppress(OutputError):  # A missing cache entry only slows the next start.
                 write_bytes_atomically(cache_path, encode_map(volume.map))
         entry.summary = MapSummary.from_map(volume.map, cache_path)
         entry.error, entry.skipped = None, result.skipped
         return volume
 
-    def _map_content(self, source_content: Content) -> OpenVolume:
-        content = restore_pages(source_content, self._store.read_fingerprint(source_content.id))
+    def _map_content(self, content: Content) -> OpenVolume:
         counts = extract_counts(content)
-        return OpenVolume(source_content, content, counts, map_volume(counts, self.model))
+        return OpenVolume(content, counts, map_volume(counts, self.model))
 
     def _get_cache_path(self, source: Source) -> Path:
         return self._cache_directory / f"{source.id}.json"

@@ -1,6 +1,5 @@
 """The entry points of the readers: finding volumes, and reading one."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -228,20 +227,12 @@ def read_paged_volume(tree: FileTree, volume: PagedVolume) -> Volume:
         printed = [page.printed for page in mets_pages]
         sequence = [page.order for page in mets_pages]
         pagination = Pagination(sequence, printed if any(printed) else pagination.printed)
-        result = replace(result, file_order=_get_file_order(names))
     elif is_one_page_per_file and pagination.sequence is None:
         pagination = replace(pagination, sequence=_get_file_numbers(volume))
     record = volume.mets.content.record if volume.mets else result.record
     result = replace(result, record=record, pagination=pagination)
     # A page of OCR markup is a scan, however many words it has.
     return split_oversized_pages(result) if volume.series[0].format.is_plain_text else result
-
-
-def _get_file_order(names: list[str]) -> list[int] | None:
-    """Return the indices that sort `names` by their numbers, or None if they are sorted."""
-    numbers = [[*map(int, re.findall("[0-9]{1,18}", name))] for name in names]
-    order = sorted(range(len(names)), key=numbers.__getitem__)
-    return None if order == sorted(order) else order
 
 
 def _get_file_numbers(volume: PagedVolume) -> list[int] | None:

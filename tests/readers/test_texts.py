@@ -1,7 +1,5 @@
 """A book as one text file: page breaks, cutting, encodings and Gutenberg boilerplate."""
 
-from itertools import batched
-
 import pytest
 from factories.books import (
     GUTENBERG_FOOTER,
@@ -14,9 +12,9 @@ from factories.volumes import PAGES, get_read_error, read_page_texts, write_file
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from genremap.core.volume import Pagination, Record, Volume, compute_fingerprint
+from genremap.core.volume import Pagination, Record, Volume
 from genremap.io.limits import MAX_PAGE_BYTES, MAX_PAGES
-from genremap.layout.cutting import restore_stored_pages, split_oversized_pages
+from genremap.layout.cutting import split_oversized_pages
 from genremap.readers.plain_text import parse_text_volume
 
 WEBSITE_TEXT = "A colophon\n\f\n\n" + "\f\n\n".join(
@@ -147,21 +145,6 @@ def test_dense_hathitrust_scans_are_not_cut():
     volume = Volume("mdp.39015000000001", [STORY.encode()] * 2)
     assert split_oversized_pages(volume) is volume
     assert len(split_oversized_pages(Volume("chapters", volume.pages)).pages) > 10
-
-
-def test_pages_of_the_first_release_are_restored_for_stored_maps():
-    # Release 0.1.0 ended a piece after 40 lines or 1,800 bytes, and kept oversized pages whole.
-    lines = [b"CHAPTER 1\n" if index % 25 == 0 else b"A line.\n" for index in range(100)]
-    text = GUTENBERG_HEADER.replace("\n\n", "\n").encode() + b"".join(lines)
-    fixed_pieces = list(map(b"".join, batched(text.splitlines(keepends=True), 40, strict=False)))
-    for content, expected in [
-        (text, fixed_pieces),
-        (STORY.encode() + b"\fEnd", [STORY.encode(), b"End"]),
-    ]:
-        volume = parse_text_volume(content, "book")
-        assert volume.pages != expected
-        assert restore_stored_pages(volume, compute_fingerprint(expected)).pages == expected
-        assert restore_stored_pages(volume, "another book") is volume
 
 
 @pytest.mark.parametrize(("header", "footer"), GUTENBERG_FORMS.values(), ids=GUTENBERG_FORMS)

@@ -9,7 +9,7 @@ from genremap.core.counts import COUNTED_WORDS, PageCounts
 from genremap.core.errors import Failure, InputError
 from genremap.core.genres import get_broad_genre
 from genremap.core.volume import TokenCounts, Volume
-from genremap.layout.cutting import restore_stored_pages
+from genremap.layout.migration import match_stored_pages
 from genremap.pages.maps.volume_map import VolumeMap
 from genremap.sources.loader import Content, Source, read_source
 
@@ -45,10 +45,7 @@ def extract_from_sources(
     failure = Failure(volume_map.id, None, "the volume is not among the sources")
     for source in sources:
         try:
-            content = read_source(source)
-            if isinstance(content, Volume):
-                content = restore_stored_pages(content, volume_map.fingerprint)
-            _check_matches_map(content, volume_map)
+            content = _read_mapped_pages(source, volume_map)
             return extract_pages(content, pages, settings)
         except InputError as error:
             failure = Failure(volume_map.id, source.path, str(error))
@@ -84,12 +81,14 @@ def _convert_count_row(row: np.ndarray) -> dict[str, int]:
     return {COUNTED_WORDS[column]: int(row[column]) for column in np.flatnonzero(row)}
 
 
-def _check_matches_map(content: Content, volume_map: VolumeMap) -> None:
-    page_count = len(content) if isinstance(content, PageCounts) else len(content.pages)
+def _read_mapped_pages(source: Source, volume_map: VolumeMap) -> Content:
+    content = read_source(source)
+    if (matched := match_stored_pages(content, volume_map.page_profile)) is not None:
+        return matched
+    page_count = len(content.pages if isinstance(content, Volume) else content)
     if page_count != len(volume_map):
         raise InputError(
             f"the source has {page_count} pages and its map has {len(volume_map)}: "
             "classify it again"
         )
-    if volume_map.fingerprint not in (None, content.fingerprint):
-        raise InputError("the source's pages differ from those that were mapped: classify it again")
+    raise InputError("the source's pages differ from those that were mapped: classify it again")

@@ -36,7 +36,7 @@ def apply_labels(
         try:
             if not (stored_labels := store.read(volume_map.id)):
                 continue
-            stored_labels.check_volume(len(volume_map), volume_map.fingerprint)
+            stored_labels = stored_labels.migrate(volume_map.page_profile)
         except InputError as error:
             collection.failures.append(Failure(volume_map.id, stored.path, str(error)))
             del collection.volumes[volume_map.id]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from genremap.core.array_types import FloatArray
 from genremap.core.genres import CODES_BY_GENRE, GENRE_BY_CODE, GENRES, resolve_genre
 from genremap.core.volume import Pagination, Record
+from genremap.layout.migration import PageProfile
 from genremap.pages.confidence import Confidence
 
 
@@ -53,6 +54,11 @@ class MapData:
 
     def __len__(self) -> int:
         return len(self.genres)
+
+    @property
+    def page_profile(self) -> PageProfile:
+        """What stored labels are checked against, and migrated to."""
+        return PageProfile(len(self), self.fingerprint, self.words, self.pagination)
 
     @property
     def sections(self) -> list[Section]:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from genremap.core.errors import InputError
-from genremap.core.genres import GENRE_OF_FINE, GENRES
+from genremap.core.genres import FINE_CODES, GENRE_OF_FINE, GENRES
 from genremap.core.ids import clean_id
 from genremap.labels.parser import find_label_files
-from genremap.labels.store import LabelStore, read_verified_labels
+from genremap.labels.store import LabelStore, read_finished_labels
 from genremap.metrics.accuracy import Accuracy
 from genremap.pages.maps.serialization import find_map_files, read_map
 
@@ -54,9 +54,9 @@ def score(maps: str | Path, labels: str | Path, *, include_trained: bool = False
     trained_on, predictions, has_word_counts = [], [], True
     for volume_id in volume_ids:
         volume_map = read_map(map_paths[volume_id])
-        fine_codes = read_verified_labels(
-            label_paths[volume_id], volume_id, len(volume_map), volume_map.fingerprint
-        )
+        stored = read_finished_labels(label_paths[volume_id], volume_id)
+        codes = stored.migrate(volume_map.page_profile).labels
+        fine_codes = [FINE_CODES.index(code) for code in codes]
         if volume_map.trained_on:
             trained_on.append(volume_id)
         if include_trained or not volume_map.trained_on:

@@ -11,7 +11,6 @@ from genremap.core.array_types import BoolArray, IntArray
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.genres import GENRE_OF_FINE, GENRES
-from genremap.core.volume import Volume
 from genremap.extraction.extractor import extract_counts
 from genremap.io.compression import read_decompressed
 from genremap.labels.discovery import LabelSource, find_labelled_sources, is_tei_source
@@ -21,8 +20,8 @@ from genremap.labels.parser import (
     parse_label_rows,
     read_partial_labels,
 )
-from genremap.labels.store import read_stored_fingerprint
-from genremap.layout.cutting import restore_stored_pages
+from genremap.labels.store import read_finished_labels, read_stored_fingerprint
+from genremap.layout.migration import PageProfile
 from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, read_source
 from genremap.training.pages.markup_targets import convert_markup, render_for_training
@@ -122,19 +121,17 @@ def _load_volume(label: LabelSource, source: Source) -> LabelledVolume:
     return replace(volume, fold=label.fold, author=label.author, collection=label.collection)
 
 
-def _read_counts(source: Source, stored_fingerprint: str | None = None) -> PageCounts:
+def _read_counts(source: Source) -> PageCounts:
     with prefix_input_errors(source.path):
-        content = read_source(source)
-        if stored_fingerprint and isinstance(content, Volume):
-            content = restore_stored_pages(content, stored_fingerprint)
-        return replace(extract_counts(content), id=source.id)
+        return replace(extract_counts(read_source(source)), id=source.id)
 
 
 def _load_with_map_file(label: LabelSource, source: Source) -> LabelledVolume:
-    stored_fingerprint = read_stored_fingerprint(label.path, label.id)
-    counts, labels = _read_counts(source, stored_fingerprint), read_partial_labels(label.path)
-    if stored_fingerprint not in (None, counts.fingerprint):
-        raise InputError(f"{label.path} was made for another scan or form of the volume")
+    counts, labels = _read_counts(source), read_partial_labels(label.path)
+    if read_stored_fingerprint(label.path, label.id) not in (None, counts.fingerprint):
+        pages = PageProfile.from_counts(counts)
+        codes = read_finished_labels(label.path, label.id).migrate(pages).labels
+        labels = parse_label_rows(f"{page} {code}" for page, code in enumerate(codes))
     with prefix_input_errors(label.path):
         return LabelledVolume.from_page_labels(counts, labels)
 
