@@ -1,6 +1,7 @@
 """failures.tsv and skipped.tsv: the tables in an output directory of inputs without an output."""
 
 import csv
+import io
 import os
 import re
 import sqlite3
@@ -85,7 +86,8 @@ class RunTable:
         """Return the rows that earlier runs wrote to `path`."""
         if not path.is_file():
             return []
-        rows = list(csv.reader(decode_text(path.read_bytes()).split("\n"), "excel-tab"))[1:]
+        lines = io.StringIO(decode_text(path.read_bytes()), newline="")
+        rows = list(filter(any, csv.reader(lines, "excel-tab")))[1:]
         return [list(map(unescape_formula, row)) for row in rows if len(row) == len(self.columns)]
 
     def write_rows(self, path: Path, rows: Collection[Iterable[object]]) -> None:

@@ -181,6 +181,13 @@ def test_map_and_labels_stored_under_an_id_with_commas_are_found(run, tmp_path, 
         )
 
 
+@pytest.mark.parametrize("newline", ["\r", "\r\n"])
+def test_failure_table_is_read_as_a_spreadsheet_saves_it(tmp_path, newline):
+    lines = ["id\tpath\tcause", 'Brontë\t\t"empty, or truncated"', "\t\t"]
+    write_file(tmp_path / "failures.tsv", newline.join(lines).encode("utf-8-sig"))
+    assert list(read_failures(tmp_path)) == [Failure("Brontë", None, "empty, or truncated")]
+
+
 def test_uniform_pages_are_no_evidence_of_the_same_volume():
     first = [0, 0, *(300 + index * 7 % 11 for index in range(60)), 20]
     second = [0, 0, *(300 + index * 5 % 13 for index in range(60)), 20]
