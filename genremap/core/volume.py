@@ -129,7 +129,10 @@ class TokenCounts:
 def normalize_newlines(page: bytes) -> bytes:
     """Return `page` with LF line ends and without a UTF-8 byte-order mark."""
     page = page.removeprefix(b"\xef\xbb\xbf")
-    return page.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if _CARRIAGE_RETURN in page else page
+    if _CARRIAGE_RETURN not in page:
+        return page
+    # Writing CR LF to a file in text mode on Windows gives CR CR LF.
+    return page.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def compute_fingerprint(pages: Iterable[bytes | memoryview]) -> str:

@@ -1,6 +1,5 @@
 """Parsing XML and HTML, incrementally or whole, within limits and without expanding entities."""
 
-import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any
 
 from genremap.core.errors import InputError
 from genremap.io.limits import check_markup_bytes
-from genremap.io.text_decoding import decode_text
+from genremap.io.text_decoding import UTF16_MARKS, decode_text, find_declared_encoding
 
 type Element = Any  # lxml has no type hints
 type ElementPredicate = Callable[[Element], bool]
@@ -25,7 +24,6 @@ MAX_DOCUMENT_NODES = 2_000_000
 # libxml2 stops at 256 levels, and a walk can reach Python's recursion limit after 200.
 _NESTING_MESSAGE = "elements are nested deeper than the limit of 200"
 
-_UNICODE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _DOCTYPE = re.compile(
     rb"""<!DOCTYPE(?:[^\[>"']++|"[^"]*+"|'[^']*+')*+"""
     rb"""(?:\[(?:[^\]"'<]++|<!--.*?(?:-->|\Z)|"[^"]*+"|'[^']*+'|<)*+\]\s*+)?>""",
@@ -34,6 +32,9 @@ _DOCTYPE = re.compile(
 _TAG_OR_COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?([A-Za-z][\w.-]*)", re.S)
 # libxml2 drops what follows </html>, and nests each unclosed <font> in the one before.
 _IGNORED_HTML_TAG = re.compile(rb"<(?:/html|/body|/?font)\b[^<>]*>", re.I)
+# Of XHTML's syntax, an HTML parser would leave empty elements open, and drop CDATA as a comment.
+_EMPTY_ELEMENT = re.compile(rb"<(?!br\b)([A-Za-z][\w:]*+)((?:\s[^<>]*)?)/>")
+_CDATA = re.compile(rb"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.S)
 _ENTITY_DECLARATION = re.compile(rb"<!ENTITY\s+([^\s%]+)")
 _ENTITY_REFERENCE = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos);)([A-Za-z_][\w.:-]{0,80});")
 
@@ -154,7 +155,7 @@ def parse_xml(content: bytes) -> Element:
 
     check_document_size(len(content), count_nodes(content))
     encoding = None
-    if content.startswith(_UNICODE_MARKS):
+    if content.startswith(UTF16_MARKS):
         content, encoding = decode_text(content).encode(), "utf-8"
     parser = etree.XMLParser(
         encoding=encoding,
@@ -171,12 +172,15 @@ def parse_xml(content: bytes) -> Element:
         raise InputError(f"the XML is truncated or not well-formed: {error.msg}") from error
 
 
-def parse_html_tree(text: str) -> Element:
-    """Return the root element of HTML or XHTML, or None if `text` has no element."""
+def parse_html_tree(content: bytes) -> Element:
+    """Return the root element of HTML or XHTML, or None if `content` has no element."""
     from lxml import etree
 
+    text = decode_text(content, find_declared_encoding(content))
     content = _remove_doctype(text.encode(errors="replace"))
     check_document_size(len(content), count_nodes(content))
+    content = _CDATA.sub(lambda section: _escape_text(section[1]), content)
+    content = _EMPTY_ELEMENT.sub(rb"<\1\2></\1>", content)
     content = _IGNORED_HTML_TAG.sub(b"", content)
     parser = etree.HTMLParser(
         encoding="utf-8", no_network=True, remove_comments=True, remove_pis=True, collect_ids=False
@@ -233,3 +237,7 @@ def _remove_doctype(content: bytes) -> bytes:
     padding = b"\n" * doctype[0].count(b"\n")
     body = _ENTITY_REFERENCE.sub(replace_entity, content[doctype.end() :])
     return content[:start] + padding + body
+
+
+def _escape_text(text: bytes) -> bytes:
+    return text.replace(b"&", b"&amp;").replace(b"<", b"&lt;")

@@ -29,6 +29,12 @@ class BlockBuilder:
             self._context = context
         self._fragments.append(text)
 
+    def separate_words(self) -> None:
+        """Append a space, unless the open block ends with a hyphen or an opening mark."""
+        last = next(filter(None, reversed(self._fragments)), " ")[-1]
+        if last.isalnum() or last in ".,;:!?)]”":
+            self._fragments.append(" ")
+
     def add_line_break(self) -> None:
         """Append a hard line break."""
         self._fragments.append(_LINE_BREAK)

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, groupby
 
 from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
-from genremap.core.volume import Record
-from genremap.io.text_decoding import decode_text
+from genremap.core.volume import Record, normalize_newlines
+from genremap.io.text_decoding import transcode_to_utf8
 from genremap.layout.gutenberg import find_boilerplate, parse_header
 from genremap.layout.title_page import complete_record
 
@@ -55,7 +55,9 @@ _LIST_KINDS = {DivisionKind.CONTENTS, DivisionKind.INDEX, DivisionKind.CAST_LIST
 
 def parse_text(content: bytes) -> Document:
     """Parse plain text that has no page breaks, unwrapping its prose."""
-    return _parse_decoded_text(decode_text(content).replace("\r\n", "\n").replace("\r", "\n"))
+    return _parse_decoded_text(
+        normalize_newlines(transcode_to_utf8(content)).decode(errors="replace")
+    )
 
 
 def parse_gutenberg_record(head: str) -> Record:

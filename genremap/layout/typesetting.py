@@ -1,7 +1,7 @@
 """Laying a Document out as pages of lines, as a printer would."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate, groupby, pairwise
@@ -14,6 +14,7 @@ from genremap.core.document import (
     BlockType,
     DivisionKind,
     Document,
+    Part,
 )
 from genremap.core.errors import InputError
 from genremap.core.volume import Pagination, Volume
@@ -199,8 +200,14 @@ def _choose_starts(run: _LineRun, layout: Layout) -> list[int]:
     )
 
 
-def build_volume(document: Document, volume_id: str) -> Volume:
-    """Typeset `document` in the default layout. Raises InputError if it has no text."""
+def build_volume(
+    document: Document, volume_id: str, paratext_kinds: Collection[DivisionKind] = ()
+) -> Volume:
+    """Typeset `document` in the default layout. Raises InputError if it has no text.
+
+    A page that has only boilerplate or divisions of `paratext_kinds` gets a known genre.
+    """
+    known_kinds = {DivisionKind.BOILERPLATE, *paratext_kinds}
     blocks = document.blocks
     break_count = sum(block.type is BlockType.PAGE_BREAK for block in blocks)
     if break_count == len(blocks):
@@ -218,8 +225,11 @@ def build_volume(document: Document, volume_id: str) -> Volume:
         printed.append(page.printed_number)
         if page.lines:
             part, kind = blocks[page.block_indices[0]].division
-            if kind is DivisionKind.BOILERPLATE:
-                known_genres[index] = part.name.lower()
+            indices = (block_index for block_index in page.block_indices if block_index != NO_BLOCK)
+            if kind in known_kinds and all(blocks[i].division.kind in known_kinds for i in indices):
+                is_early = 2 * page.block_indices[0] < len(blocks)
+                is_front = part is Part.FRONT or (part is Part.BODY and is_early)
+                known_genres[index] = "front" if is_front else "back"
     is_synthetic = not break_count or sequence[-1] != len(pages)
     pagination = Pagination(
         sequence if break_count and is_synthetic else None,

@@ -2,6 +2,7 @@
 
 import lzma
 import posixpath
+import re
 import zipfile
 import zlib
 from collections import defaultdict
@@ -14,7 +15,6 @@ from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.limits import check_file_count
-from genremap.io.text_decoding import decode_text
 from genremap.io.xml import (
     MAX_DOCUMENT_BYTES,
     Element,
@@ -25,10 +25,11 @@ from genremap.io.xml import (
     parse_xml,
 )
 from genremap.layout.typesetting import build_volume
-from genremap.readers.html_book import HtmlWalker
+from genremap.readers.html_book import MARKED_PARATEXT, HtmlWalker
 from genremap.readers.input_format import InputFile, InputFormat
 
 _ENCRYPTION_PATH = "META-INF/encryption.xml"
+_MARKUP_TYPE = re.compile(r"|.*(?:html|xml|oeb1-document).*", re.I)
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 
 
@@ -37,8 +38,8 @@ def read_epub(file: InputFile, volume_id: str) -> Volume:
     # A plain file is read in place, so that its images take no memory.
     if file.path and file.name.lower().endswith(".epub"):
         with file.open_raw() as stream:
-            return build_volume(parse_epub(stream), volume_id)
-    return build_volume(parse_epub(file.read_bytes()), volume_id)
+            return build_volume(parse_epub(stream), volume_id, MARKED_PARATEXT)
+    return build_volume(parse_epub(file.read_bytes()), volume_id, MARKED_PARATEXT)
 
 
 def parse_epub(content: bytes | IO[bytes]) -> Document:
@@ -96,19 +97,32 @@ def _parse_package(container: _Container) -> Document:
     page_labels = _read_page_list(container, package_path, list(items.values()))
     encrypted_paths = _read_encrypted_paths(container)
     walker = HtmlWalker()
-    for reference in package.iterfind("{*}spine/{*}itemref"):
-        item = items.get(reference.get("idref"))
-        if item is None:
-            raise InputError(f"the EPUB's manifest lacks the spine item {reference.get('idref')}")
-        if item.get("media-type", "").startswith("image/"):
-            continue
-        path, _ = _resolve_link(package_path, item.get("href", ""))
+    references = package.iterfind("{*}spine/{*}itemref")
+    links = (_find_readable_link(items, reference.get("idref")) for reference in references)
+    for path in dict.fromkeys(_resolve_link(package_path, link)[0] for link in links if link):
         if path in encrypted_paths:
             raise InputError("the EPUB is encrypted (DRM): use a copy without encryption")
         content = container.read_member(path)
         with prefix_input_errors(path):
             walker.add_file(content, page_labels.get(path, {}))
     return walker.build_document(_parse_metadata(package), Record())
+
+
+def _find_readable_link(items: dict[str, Element], item_id: str) -> str | None:
+    """Return the href of a spine item, or of its first fallback with text. None for an image."""
+    remaining_items, media_type = dict(items), ""
+    while (item := remaining_items.pop(item_id, None)) is not None:
+        media_type = item.get("media-type", "")
+        if _MARKUP_TYPE.fullmatch(media_type) or (
+            media_type.startswith("text/") and not item.get("fallback")
+        ):
+            return str(item.get("href", ""))
+        item_id = item.get("fallback", item_id)
+    if item_id not in items:
+        raise InputError(f"the EPUB's manifest lacks the spine item {item_id}")
+    if not media_type.startswith(("image/", "audio/", "video/")):
+        raise InputError(f"the EPUB's spine item {item_id} is {media_type}, with no XHTML fallback")
+    return None
 
 
 def _resolve_link(base_path: str, link: str) -> tuple[str, str]:
@@ -138,7 +152,7 @@ def _read_page_list(
         if path not in container:
             continue
         # The HTML parser reads both kinds, and tolerates the stray ampersands of real NCX files.
-        root = parse_html_tree(decode_text(container.read_member(path)))
+        root = parse_html_tree(container.read_member(path))
         targets = "//pagetarget | //nav[contains(@*[name()='epub:type'], 'page-list')]//a"
         for target in root.xpath(targets) if root is not None else ():
             for link in target.xpath("@href | .//content/@src")[:1]:

@@ -9,7 +9,6 @@ from genremap.core.document import Block, BlockType, Division, DivisionKind, Doc
 from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
-from genremap.io.text_decoding import decode_text
 from genremap.io.xml import (
     Element,
     check_document_size,
@@ -30,14 +29,22 @@ from genremap.layout.title_page import complete_record
 from genremap.layout.typesetting import build_volume
 from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
+# The divisions that are paratext whatever a model predicts. Only markup can give these kinds.
+MARKED_PARATEXT = (DivisionKind.IMPRINT,)
 _MAX_ROW_LENGTH = 200  # a longer table row lays out running text
-_SKIPPED_TAGS = {"head", "script", "style", "template", "svg", "rt", "rp", "select", "button"}
+# All text is read, except that of these elements: metadata, code, controls and alternatives.
+_SKIPPED_TAGS = {
+    *("head", "title", "script", "style", "template", "select", "button", "rt", "rp"),
+    *("desc", "metadata", "defs", "annotation", "annotation-xml", "epub:case"),
+}
 # Elements that are blocks. None keeps the type of the enclosing element.
 _BLOCK_TYPES: dict[str, BlockType | None] = {
     **dict.fromkeys(("p", "div", "blockquote", "section", "article", "aside", "header", "footer")),
     **dict.fromkeys(("body", "main", "address", "center", "hr", "hgroup", "dd", "dt", "dl", "pre")),
+    **dict.fromkeys(("details", "summary", "form", "fieldset", "legend", "menu", "dialog", "svg")),
     **dict.fromkeys((f"h{level}" for level in range(1, 7)), BlockType.HEADING),
     **dict.fromkeys(("table", "ul", "ol", "nav", "figure", "figcaption"), BlockType.OTHER),
+    "caption": BlockType.OTHER,
 }
 # Matched against the words of `class`, `epub:type` and `role`, without a "doc-" or "tei-" prefix.
 _TOKEN_TYPES = {
@@ -57,19 +64,24 @@ _TOKEN_KINDS = {
     DivisionKind.BIBLIOGRAPHY: r"bibliography",
 }
 _TOKEN_PARTS = {"frontmatter": Part.FRONT, "backmatter": Part.BACK}
-_PAGE_TOKEN = re.compile(r"page-?(?:break|num(?:ber)?|no)|x-ebookmaker-pageno|pb")
+_PAGE_NUMBER_TOKEN = re.compile(r"page-?(?:num(?:ber)?|no)|x-ebookmaker-pageno")
+# These are also styles, for a heading or a paragraph that starts a page.
+_PAGE_BREAK_TOKENS = {"pagebreak", "page-break", "pb"}
+_NUMERIC_PAGE_LABEL = re.compile(
+    r"\W*(?:(?i:page|pg|p)\b\W*\w{1,8}|[0-9]{1,5}[a-z]?|[ivxlc]{1,8})?\W*"
+)
+_MARK_TOKEN = re.compile(r"noteref|fnanchor|footnote-?(?:ref|link)|l(?:ine)?-?(?:num(?:ber)?|no)")
+_MARK_TEXT = re.compile(r"\W*(?:[0-9]{1,5}[a-z]?|[A-Za-z]|[ivx]{1,6})?\W*")
 _VERSE_LINE_TOKEN = re.compile(r"i[0-9]{1,2}|l|line|verse|indent[0-9]*")
 _PAGE_ID = re.compile(r"(?:page|pg)[_-]?([0-9]{1,5}|[ivxlc]{1,8})", re.I)
-_PAGE_NUMBER_TEXT = re.compile(r"\[Pg \w{1,8}\]\s?")
+_PAGE_NUMBER_TEXT = re.compile(r"(?<!\S)\[Pg \w{1,8}\]\s?|\[Pg \w{1,8}\]")
 _PAGE_LABEL = re.compile(r"[\[{(]?\s*(?:(?:page|pg|p)\b\.?\s*)?(.*?)[\]})]?", re.I | re.S)
 _LINK_OR_TAG = re.compile(rb"<(a|script|style)\b.*?(?:</\1>|\Z)|<[^<>]*>", re.I | re.S)
-# XHTML's empty elements, which an HTML parser would leave open.
-_EMPTY_ELEMENT = re.compile(r"<(?!br\b)([A-Za-z][\w:]*+)((?:\s[^<>]*)?)/>")
 
 
 def read_html(file: InputFile, volume_id: str) -> Volume:
     """Return a volume with the file's own pages, or with page-sized pieces if it marks none."""
-    return build_volume(parse_html(read_markup(file)), volume_id)
+    return build_volume(parse_html(read_markup(file)), volume_id, MARKED_PARATEXT)
 
 
 def is_html(head: bytes) -> bool:
@@ -102,7 +114,7 @@ class HtmlWalker:
 
     def add_file(self, content: bytes, page_labels: Mapping[str, str]) -> Element:
         """Add a file and return its root. `page_labels` maps element ids to page numbers."""
-        root = parse_html_tree(_EMPTY_ELEMENT.sub(r"<\1\2></\1>", decode_text(content)))
+        root = parse_html_tree(content)
         self._page_labels = page_labels
         if "" in page_labels:
             self._add_page_break(page_labels[""], Division())
@@ -139,23 +151,23 @@ class HtmlWalker:
             names = " ".join(attributes.get(name, "") for name in ("class", "epub:type", "role"))
             tokens = _split_tokens(names)
             if self._visit_page_marker(element, tokens, division) or "hidden" in attributes:
+                if tag in _BLOCK_TYPES:
+                    builder.separate_words()
                 return
-            if "linenum" in tokens:
+            if _is_mark(element, tokens):
                 return
         if tag == "tr" and len(element) > 1 and len(get_text(element)) < _MAX_ROW_LENGTH:
             for paragraph in element.iterfind("*/p"):  # cells stay on their row's line
                 paragraph.tag = "td"
-        is_verse_line = block_type is BlockType.VERSE and _is_verse_line(tokens)
-        if tag in ("li", "tr") or (is_verse_line and element.find("div") is None):
+        is_verse_line = block_type is BlockType.VERSE and _has_token(_VERSE_LINE_TOKEN, tokens)
+        is_svg_line = tag == "text" or (tag == "tspan" and "x" in attributes)
+        if tag in ("li", "tr") or is_svg_line or (is_verse_line and element.find("div") is None):
             builder.add_line_break()
             self._visit_children(element, context)
             builder.add_line_break()
         elif tag == "pre" or "pgmonospaced" in tokens:
             builder.end_block()
-            for line_break in element.iter("br"):
-                line_break.tail = "\n" + (line_break.tail or "")
-                _strip_newline_before(line_break)
-            text = "".join(element.itertext()).replace("\xa0", " ")
+            text = _get_preformatted_text(element).replace("\xa0", " ")
             builder.blocks += parse_paragraphs(text, division)
         elif tag in _BLOCK_TYPES:
             builder.end_block()
@@ -177,18 +189,23 @@ class HtmlWalker:
         """Add the page break that `element` marks, if any. Return whether that is all it holds."""
         identifier = element.get("id") or element.get("name") or ""
         is_listed = bool(identifier) and identifier in self._page_labels
-        if (is_listed or _is_page_marker(tokens)) and _is_page_reference(element):
+        is_number = _has_token(_PAGE_NUMBER_TOKEN, tokens)
+        is_marker = is_number or not _PAGE_BREAK_TOKENS.isdisjoint(tokens)
+        if (is_listed or is_marker) and _is_page_reference(element):
             return False
-        if _is_page_marker(tokens) and len(text := get_text(element)) < 20:
+        if is_marker:
+            text = get_text(element)
+            holds_label = len(text) < 20 and (is_number or _is_page_label(element, text))
             identifiers = [child.get("id") for child in element.iter() if child.get("id")]
             listed = next(filter(None, map(self._page_labels.get, identifiers)), "")
-            label = listed or element.get("title") or element.get("aria-label") or text
-            if not label and (match := _PAGE_ID.fullmatch(identifier)):
-                label = match[1]
-            # Without a number, class="pagebreak" is a style for printing.
-            if label or element.get("epub:type") or element.get("role"):
+            label = listed or element.get("title") or element.get("aria-label") or ""
+            if not label and holds_label:
+                label = text or ((match := _PAGE_ID.fullmatch(identifier)) and match[1]) or ""
+            is_semantic = "pagebreak" in element.get("epub:type", "") + element.get("role", "")
+            if is_semantic or (label and holds_label):
                 self._add_page_break(label, division)
-            return True
+            if is_semantic or holds_label:
+                return holds_label
         if is_listed:
             self._add_page_break(self._page_labels[identifier], division)
         elif element.tag in ("a", "span") and (match := _PAGE_ID.fullmatch(identifier)):
@@ -204,6 +221,15 @@ class HtmlWalker:
         self._last_page_label = label
 
 
+def _is_page_label(element: Element, text: str) -> bool:
+    """Return whether the `text` of an element that marks a page break is the page's number."""
+    if text and _BLOCK_TYPES.get(element.tag) is BlockType.HEADING:
+        return False
+    if element.tag in ("a", "span"):
+        text = text.lower() if len(text) > 1 else text
+    return text == element.get("title") or _NUMERIC_PAGE_LABEL.fullmatch(text) is not None
+
+
 def _is_page_reference(element: Element) -> bool:
     """Return whether `element` only links to a page, as in contents that a page list mistakes."""
     link = element[0] if len(element) == 1 and not element.text else element
@@ -216,15 +242,29 @@ def _is_page_reference(element: Element) -> bool:
     )
 
 
-def _strip_newline_before(line_break: Element) -> None:
-    """Keep a <br> that follows a newline from counting as a second line end."""
-    previous = line_break.getprevious()
-    if previous is not None:
-        previous.tail = (previous.tail or "").removesuffix("\n") or (
-            "\n" if previous.tag == "br" else ""
-        )
-    else:
-        line_break.getparent().text = (line_break.getparent().text or "").removesuffix("\n")
+def _get_preformatted_text(element: Element) -> str:
+    """Return the text of `element` with its newlines. A <br> after a newline adds no second one."""
+    parts = [element.text or ""]
+    for child in element:
+        if child.tag == "br":
+            parts[-1] = parts[-1].removesuffix("\n")
+            parts.append("\n")
+        elif child.tag not in _SKIPPED_TAGS:
+            separator = "\n" if child.tag in _BLOCK_TYPES else ""
+            parts.append(separator + _get_preformatted_text(child) + separator)
+        parts.append(child.tail or "")
+    return "".join(parts)
+
+
+def _is_mark(element: Element, tokens: tuple[str, ...]) -> bool:
+    """Return whether `element` is a line number or the reference to a note."""
+    is_raised_link = (
+        element.tag == "a"
+        and "#" in element.get("href", "")
+        and (element.getparent().tag == "sup" or (len(element) == 1 and element[0].tag == "sup"))
+    )
+    is_marked = is_raised_link or _has_token(_MARK_TOKEN, tokens)
+    return is_marked and _MARK_TEXT.fullmatch(get_text(element)) is not None
 
 
 @lru_cache(maxsize=1024)
@@ -232,14 +272,9 @@ def _split_tokens(names: str) -> tuple[str, ...]:
     return tuple(re.sub(r"^(?:doc-|tei-|z3998:)", "", name) for name in names.lower().split())
 
 
-@lru_cache(maxsize=1024)
-def _is_page_marker(tokens: tuple[str, ...]) -> bool:
-    return any(map(_PAGE_TOKEN.fullmatch, tokens))
-
-
-@lru_cache(maxsize=1024)
-def _is_verse_line(tokens: tuple[str, ...]) -> bool:
-    return any(map(_VERSE_LINE_TOKEN.fullmatch, tokens))
+@lru_cache(maxsize=4096)
+def _has_token(pattern: re.Pattern[str], tokens: tuple[str, ...]) -> bool:
+    return any(map(pattern.fullmatch, tokens))
 
 
 def _match_tokens[Key](patterns: Mapping[Key, str], tokens: tuple[str, ...]) -> Key | None:

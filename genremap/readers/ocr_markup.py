@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from typing import IO, NamedTuple
@@ -12,7 +11,7 @@ from genremap.core.errors import InputError
 from genremap.core.volume import Pagination, Volume
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import check_page_bytes, check_page_count
-from genremap.io.text_decoding import detect_stream_encoding
+from genremap.io.text_decoding import detect_stream_encoding, find_declared_encoding
 from genremap.io.xml import Element, iter_elements, iter_html_elements
 from genremap.readers.input_format import InputFile, InputFormat, NoPagesError
 
@@ -31,7 +30,10 @@ _PRINT_SPACE_RANK = 1
 # hOCR
 _PAGE_CLASS = rb"""class\s*=\s*(?:["'](?:[^"'<>]*\s)?)?ocr_page\b"""
 _PAGE_TAGS = ("div", "section", "article", "main", "body")
-_BLOCK_TAGS = {*_PAGE_TAGS, "p", "br", "li", "tr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote"}
+_BLOCK_TAGS = {
+    *(*_PAGE_TAGS, "p", "br", "li", "tr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote"),
+    *("hr", "pre", "dt", "dd", "caption", "figcaption", "header", "footer", "aside"),
+}
 _IGNORED_TAGS = {"del", "script", "style"}  # `del` holds a rejected alternative reading
 _WORD_CLASSES = {"ocrx_word", "ocr_word"}
 _INLINE_CLASSES = {"ocr_cinfo", "ocrx_cinfo", "ocr_glyph", "ocr_glyphs", "ocr_dropcap", "ocr_math"}
@@ -41,7 +43,6 @@ _WORD, _BLOCK, _INLINE, _IGNORED = range(4)
 
 _PRINTED_NUMBER = re.compile(r'\blpageno\s+(?:"([^"]*)"|([^;\s]+))')
 _PHYSICAL_NUMBER = re.compile(r"\bppageno\s+([0-9]{1,8})\b")
-_DECLARED_ENCODING = re.compile(rb"""(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.I)
 _DECLARATION_BYTES = 1024
 
 # DjVu XML
@@ -213,8 +214,10 @@ def _is_hocr_page(element: Element) -> bool:
 def _iter_utf8_chunks(stream: IO[bytes]) -> Iterator[bytes]:
     """Yield the content in UTF-8, and raise InputError if it is truncated."""
     start, end = b"", b""
+    declared = find_declared_encoding(stream.read(_DECLARATION_BYTES))
+    stream.seek(0)
     chunks = limit_chunks(iter_chunks(stream))
-    if (encoding := _find_encoding(stream)) != "utf-8":
+    if (encoding := detect_stream_encoding(stream, declared)) != "utf-8":
         chunks = map(str.encode, codecs.iterdecode(chunks, encoding, "replace"))
     for chunk in chunks:
         start = start or chunk[:_DECLARATION_BYTES]
@@ -224,17 +227,6 @@ def _iter_utf8_chunks(stream: IO[bytes]) -> Iterator[bytes]:
     end_tag = "</html>" if b"<html" in start.lower() else "</div>"
     if end_tag.encode() not in end.lower():
         raise InputError(f"the file is truncated: {end_tag} is missing at its end")
-
-
-def _find_encoding(stream: IO[bytes]) -> str:
-    """Return the declared encoding if it is one that detection does not cover. Rewinds `stream`."""
-    declaration = _DECLARED_ENCODING.search(stream.read(_DECLARATION_BYTES))
-    stream.seek(0)
-    with suppress(LookupError):
-        name = codecs.lookup(declaration[1].decode()).name if declaration else ""
-        if name.startswith(("iso8859", "cp", "koi8", "mac")) and name != "iso8859-1":
-            return name
-    return detect_stream_encoding(stream)
 
 
 @lru_cache(maxsize=256)
@@ -266,6 +258,8 @@ def _append_hocr_text(element: Element, parts: list[str]) -> None:
             parts.append(_LINE_BREAK)
         elif role == _INLINE:
             _append_hocr_text(child, parts)
+            if child.tag in ("td", "th"):
+                parts.append(" ")
         parts.append(child.tail or "")
 
 
@@ -318,8 +312,22 @@ def _parse_page_xml_page(page: Element) -> _OcrPage:
     ranks: dict[str, int] = {}
     for reading_order in page.iterchildren("{*}ReadingOrder"):
         _rank_regions(reading_order, ranks)
-    regions = sorted(page.iter("{*}TextRegion"), key=lambda region: _get_region_rank(region, ranks))
-    return _OcrPage([line for region in regions for line in _get_region_lines(region)])
+    # Any element can hold lines, such as the TableCell of Transkribus.
+    elements = page.iter("{*}TextRegion", "{*}TextLine")
+    regions = dict.fromkeys(
+        element.getparent() if element.tag.endswith("TextLine") else element for element in elements
+    )
+    lines: list[str] = []
+    drop_capital = ""
+    for region in sorted(regions, key=lambda region: _get_region_rank(region, ranks)):
+        region_lines = [line for line in _get_region_lines(region) if line.strip()]
+        if drop_capital and region_lines:
+            lines.append(drop_capital + region_lines.pop(0).lstrip())
+            drop_capital = ""
+        if region.get("type") == "drop-capital" and len(region_lines) == 1:
+            drop_capital = region_lines.pop().strip()
+        lines += region_lines
+    return _OcrPage([*lines, drop_capital])
 
 
 def _get_index(element: Element) -> int:

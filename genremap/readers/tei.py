@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 from functools import cached_property, lru_cache
+from pathlib import Path
+from urllib.parse import unquote
 
 from genremap.core.document import (
     ILLEGIBLE_LETTER,
@@ -15,11 +17,13 @@ from genremap.core.document import (
     Document,
     Part,
 )
-from genremap.core.errors import InputError
+from genremap.core.errors import InputError, prefix_input_errors
 from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.xml import (
     Element,
+    check_document_size,
+    count_nodes,
     find_root_name,
     get_attribute,
     get_local_name,
@@ -34,11 +38,20 @@ from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
 _ROOT_NAMES = {"tei", "tei.2", "teicorpus", "teicorpus.2", "ets", "eebo"}
 _HEADER_NAMES = {"teiheader", "header"}
+# All text is read, except that of these elements: metadata, descriptions and deletions.
 _SKIPPED_NAMES = {
     *_HEADER_NAMES,
     *("temphead", "idg", "facsimile", "standoff", "figdesc", "desc", "index", "interpgrp"),
-    *("rdg", "del", "binaryobject"),
+    *("interp", "witdetail", "del", "binaryobject"),
 }
+# These can be part of a word. Any other two elements that touch are separate words.
+_WORD_PART_NAMES = {
+    *("hi", "emph", "seg", "c", "m", "pc", "g", "gap", "sub", "sup", "above", "below", "w"),
+    *("add", "del", "subst", "supplied", "unclear", "damage", "surplus", "app", "note", "fw"),
+    *("choice", "sic", "corr", "orig", "reg", "abbr", "expan", "am", "ex"),
+}
+_INCLUDE_TAG = "{http://www.w3.org/2001/XInclude}include"
+_MAX_INCLUDE_DEPTH = 100
 _DIVISION_NAMES = {"div", *(f"div{level}" for level in range(8))}
 _PARTS = {"front": Part.FRONT, "body": Part.BODY, "back": Part.BACK}
 _ELEMENT_KINDS = {
@@ -53,7 +66,7 @@ _ELEMENT_KINDS = {
 _BLOCK_TYPES: dict[str, BlockType | None] = {
     **dict.fromkeys(("p", "ab", "lg", "text", "floatingtext", "letter", "argument", "epigraph")),
     **dict.fromkeys(("opener", "closer", "postscript", "salute", "signed", "dateline")),
-    **dict.fromkeys(("headnote", "tailnote", "spgrp")),
+    **dict.fromkeys(("headnote", "tailnote", "spgrp", "zone")),
     **dict.fromkeys(("head", "trailer", "byline", "titlepart"), BlockType.HEADING),
     **dict.fromkeys(("docimprint", "docedition"), BlockType.HEADING),
     **dict.fromkeys(("list", "listbibl", "table", "figure"), BlockType.OTHER),
@@ -61,7 +74,7 @@ _BLOCK_TYPES: dict[str, BlockType | None] = {
     "speaker": BlockType.SPEAKER,
     "stage": BlockType.STAGE_DIRECTION,
 }
-_LINE_NAMES = {"item", "row", "castitem", "addrline"}
+_LINE_NAMES = {"item", "row", "castitem", "addrline", "line"}
 _SPACED_NAMES = {"cell", "label", "role", "roledesc", "actor", "space"}
 _SPECIAL_NAMES = {
     *_SKIPPED_NAMES,
@@ -72,6 +85,7 @@ _SPECIAL_NAMES = {
     *_LINE_NAMES,
     *_SPACED_NAMES,
     *("l", "lb", "pb", "note", "fw", "gap", "g", "choice"),
+    *("cb", "gb", "w", "ref", "app", "sourcedoc", "surface"),
 }
 # The first pattern that matches a division's `type` attribute gives its kind.
 _KIND_PATTERNS = {
@@ -101,7 +115,7 @@ _EDITION_SUFFIX = re.compile(r"[\s:.,]*(?:\(?an? )?(?:electronic|TEI) edition\W*
 
 def read_tei(file: InputFile, volume_id: str) -> Volume:
     """Return a volume with a page for each <pb>."""
-    return build_volume(parse_tei(read_markup(file)), volume_id)
+    return build_volume(parse_tei(read_markup(file), file.path), volume_id)
 
 
 def is_tei(head: bytes) -> bool:
@@ -109,17 +123,53 @@ def is_tei(head: bytes) -> bool:
     return find_root_name(head) in _ROOT_NAMES
 
 
-def parse_tei(content: bytes) -> Document:
-    """Parse a TEI or TCP file. Raises InputError if `content` is anything else."""
+def parse_tei(content: bytes, path: Path | None = None) -> Document:
+    """Parse a TEI or TCP book. `path` is its file, which is needed only to resolve xi:include."""
     root = parse_xml(content)
     if get_local_name(root.tag) not in _ROOT_NAMES:
         raise InputError(f"the root element <{get_local_name(root.tag)}> is not that of TEI")
+    _expand_includes(root, path, content)
+    while books := _find_children(root, {"tei", "tei.2", "teicorpus"}):
+        if len(books) > 1 or _find_children(root, {"text"}):
+            raise InputError(
+                f"the <{root.tag.rpartition('}')[2]}> holds several books: "
+                "save each <TEI> element as a file of its own"
+            )
+        root = books[0]
     walker = _TeiWalker(root)
     with limit_recursion():
         walker.visit_children(root, (BlockType.PROSE, Division()))
     walker.builder.end_block()
     blocks = _mark_undivided_play(walker.builder.blocks)
     return Document(blocks, complete_record(_parse_header(root), blocks))
+
+
+def _expand_includes(root: Element, path: Path | None, content: bytes) -> None:
+    """Replace each xi:include in the text with a file from the directory of `path`, or below it."""
+    byte_count, node_count = len(content), count_nodes(content)
+    directory = path and path.resolve().parent
+    pending = [(include, directory) for include in root.iter(_INCLUDE_TAG)]
+    while pending:
+        include, base = pending.pop()
+        names = [get_local_name(ancestor.tag) for ancestor in include.iterancestors()]
+        if not _SKIPPED_NAMES.isdisjoint(names) or "fallback" in names:
+            continue
+        link = include.get("href", "")
+        with prefix_input_errors(f'<xi:include href="{link}">'):
+            target = base and (base / unquote(link).replace("\0", "")).resolve()
+            if not (target and directory and target.is_relative_to(directory) and target.is_file()):
+                raise InputError("the file is not in or below the directory of the book's file")
+            if include.get("xpointer") or include.get("parse", "xml") != "xml":
+                raise InputError("only whole XML files are included: run xmllint --xinclude first")
+            if len(names) > _MAX_INCLUDE_DEPTH:
+                raise InputError("the file includes itself, or is nested too deeply")
+            part = read_markup(InputFile.from_path(target))
+            byte_count, node_count = byte_count + len(part), node_count + count_nodes(part)
+            check_document_size(byte_count, node_count)
+            element = parse_xml(part)
+        element.tail = include.tail
+        include.getparent().replace(include, element)
+        pending += [(inner, target.parent) for inner in element.iterdescendants(_INCLUDE_TAG)]
 
 
 def _mark_undivided_play(blocks: list[Block]) -> list[Block]:
@@ -149,13 +199,19 @@ class _TeiWalker:
         """Add the text and the descendants of `element`."""
         if text := element.text:
             self.builder.add_text(text if text.isascii() else _replace_marks(text), context)
+        follows_word = False
         for child in element:
             name = get_local_name(child.tag)
+            if name not in _WORD_PART_NAMES and (child.text or len(child)):
+                if follows_word:
+                    self.builder.separate_words()
+                follows_word = True
             if name in _SPECIAL_NAMES:
                 self._visit_element(child, name, context)
             else:
                 self.visit_children(child, context)
             if text := child.tail:
+                follows_word = False
                 self.builder.add_text(text if text.isascii() else _replace_marks(text), context)
 
     def _visit_element(self, element: Element, name: str, context: Context) -> None:
@@ -175,11 +231,31 @@ class _TeiWalker:
                 if get_attribute(element, "break") == "no":
                     builder.add_hyphenation()
                 builder.add_page_break(get_attribute(element, "n").strip(), division)
-        elif name == "lb":
+        elif name in ("lb", "cb", "gb"):
             if get_attribute(element, "break") == "no":
                 builder.add_hyphenation()
-            else:
+            elif name == "lb":
                 builder.add_line_break()
+            else:
+                builder.add_text(" ", context)
+        elif name in ("w", "ref"):
+            if _starts_word(element) if name == "w" else get_text(element).isdecimal():
+                builder.separate_words()
+            self.visit_children(element, context)
+        elif name == "app":
+            groups = [element, *_find_children(element, {"rdggrp"})]
+            readings = (_find_children(group, {tag}) for tag in ("lem", "rdg") for group in groups)
+            for child in next(filter(None, readings), [])[:1]:
+                self.visit_children(child, context)
+            for note in _find_children(element, {"note"}):
+                self._visit_note(note, context)
+        elif name == "sourcedoc":
+            # Beside <text>, it is a second transcription of the same words.
+            if not any(map(get_text, _find_children(self._root, {"text"}))):
+                self.visit_children(element, context)
+        elif name == "surface":
+            builder.add_page_break(get_attribute(element, "n").strip(), division)
+            self.visit_children(element, context)
         elif name == "note":
             self._visit_note(element, context)
         elif name == "fw":
@@ -212,7 +288,7 @@ class _TeiWalker:
         if name == "stage" and get_local_name(element.getparent().tag) in ("p", "l"):
             self._visit_spaced(element, context)
             return
-        if name == "figure" and not len(element):
+        if name == "figure" and not len(element) and not get_text(element):
             return
         if block_type is not BlockType.FOOTNOTE:
             context = _BLOCK_TYPES[name] or block_type, division
@@ -268,6 +344,17 @@ class _TeiWalker:
             for page_break in self._root.iter("{*}pb", "{*}PB")
             if next(page_break.iterancestors("{*}note", "{*}NOTE"), None) is None
         }
+
+
+def _starts_word(word: Element) -> bool:
+    """Return whether a <w> is neither part of another nor marked as joined to the one before."""
+    previous = word.getprevious()
+    return not (
+        word.get("join") in ("left", "both")
+        or word.get("part") in ("M", "F")
+        or (previous is not None and previous.get("join") in ("right", "both"))
+        or get_local_name(word.getparent().tag) == "w"
+    )
 
 
 def _get_page_key(page_break: Element) -> tuple[str, str]:

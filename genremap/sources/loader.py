@@ -14,7 +14,7 @@ from genremap.core.ids import clean_id
 from genremap.core.volume import Pagination, Record, Volume, normalize_newlines
 from genremap.io.compression import iter_chunks, limit_chunks
 from genremap.io.limits import MAX_ID_BYTES, check_page_bytes, check_page_count, check_volume_bytes
-from genremap.io.text_decoding import transcode_to_utf8
+from genremap.io.text_decoding import UTF16_MARKS, detect_encoding, is_utf8, transcode_to_utf8
 from genremap.layout.cutting import MAX_PAGE_LENGTH, split_oversized_pages
 from genremap.readers.input_format import Content as Content
 from genremap.readers.input_format import FileTree, InputFile, NoPagesError
@@ -272,8 +272,14 @@ def _read_text_pages(tree: FileTree, names: list[str], has_one_encoding: bool) -
     """If `has_one_encoding`, a sample of the non-ASCII pages can show that all are UTF-8."""
     pages = list(_iter_contents(tree, names))
     sample = islice(filterfalse(bytes.isascii, pages), _CHECKED_PAGE_COUNT)
-    if not has_one_encoding or any(transcode_to_utf8(page) is not page for page in sample):
-        pages = list(map(transcode_to_utf8, pages))
+    if not has_one_encoding or detect_encoding(b"".join(sample)) != "utf-8":
+        # One page may have too few letters to show its encoding.
+        legacy = [page for page in pages if not (is_utf8(page) or page.startswith(UTF16_MARKS))]
+        legacy_encoding = detect_encoding(b"".join(legacy))
+        pages = [
+            transcode_to_utf8(page, None if page.startswith(UTF16_MARKS) else legacy_encoding)
+            for page in pages
+        ]
     pages = list(map(normalize_newlines, pages))
     check_is_text(b"".join(page[:2000] for page in pages[:: len(pages) // _CHECKED_PAGE_COUNT + 1]))
     return pages
