@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from genremap.core.numerals import extract_year, infer_year, parse_year
-from genremap.core.volume import Record
+from genremap.core.volume import UNKNOWN_DATE_SOURCE, Record
 from genremap.io.spreadsheet_reader import format_cell
 from genremap.io.table_reader import Row, normalize_column_name
 
@@ -97,6 +97,15 @@ def merge_records(base: Record, override: Record) -> Record:
     }
     if base.inferred_date is None:
         values["inferred_date"] = override.inferred_date
+    if override.inferred_date:
+        # Every reader names its date's source, so a record that names none is a catalogue's.
+        is_confirmed = (
+            override.date_source == UNKNOWN_DATE_SOURCE
+            and override.inferred_date == base.inferred_date
+        )
+        values["date_source"] = (
+            base.date_source if is_confirmed else override.date_source or "catalogue"
+        )
     return replace(base, **values)
 
 

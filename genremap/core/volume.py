@@ -2,19 +2,20 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from genremap.core.array_types import IntArray
 
+UNKNOWN_DATE_SOURCE = "unknown"  # maps of releases up to 0.2.0 record none
 _CARRIAGE_RETURN = ord("\r")  # `in` is faster with an integer than with bytes
 
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A catalogue record. The fields from `recordid` on are Underwood's columns (section 5.5.3)."""
+    """A catalogue record. `recordid` to `enumcron` are Underwood's columns (section 5.5.3)."""
 
     title: str = ""
     author: str = ""
@@ -30,6 +31,14 @@ class Record:
     imprintdate: str = ""
     place: str = ""
     enumcron: str = ""
+    # Where `inferred_date` is from, such as "catalogue" or "title page"; docs/formats.md lists all.
+    date_source: str = field(default="", compare=False)
+
+    def with_date(self, year: int | None, source: str) -> Record:
+        """Return a copy with `year`, unless that is missing or the record already has a date."""
+        if self.inferred_date or not year:
+            return self
+        return replace(self, inferred_date=year, date_source=source)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +62,8 @@ class Volume:
     pagination: Pagination = field(default_factory=Pagination)
     # Page index to "front" or "back", for pages that are paratext whatever a model predicts.
     known_genres: dict[int, str] = field(default_factory=dict)
+    # Runs of a PDF's pages that seem to be scans without OCR, for the run to report.
+    textless_pages: tuple[range, ...] = ()
     # The pages with their lines in the file's order, if ALTO gives another reading order.
     source_pages: list[bytes] | None = None
 

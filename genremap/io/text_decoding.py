@@ -49,11 +49,12 @@ def is_utf8(content: bytes) -> bool:
 
     OCR files often have a corrupt byte, for which every detector rejects UTF-8.
     """
-    if content.isascii():
-        return True
+    with suppress(UnicodeDecodeError):
+        if content.isascii() or content.decode():
+            return True
     text = content.decode(errors="ignore")
     invalid_count = len(content) - len(text.encode())
-    return not invalid_count or len(text) - len(text.encode("ascii", "ignore")) > invalid_count
+    return len(text) - len(text.encode("ascii", "ignore")) > invalid_count
 
 
 def decode_text(content: bytes, declared: str | None = None) -> str:

@@ -89,7 +89,7 @@ def parse_header(header: str) -> Record:
     )
     if not title and (banner := _BANNER.search(header)):
         title, author = banner[1].strip(" *"), author or banner[2] or ""
-    return Record(title=title, author=author, inferred_date=parse_year(imprint) or None)
+    return Record(title, author).with_date(parse_year(imprint), "gutenberg header")
 
 
 def _find_header_end(text: str) -> int:

@@ -24,6 +24,7 @@ from genremap.io.xml import (
     parse_html_tree,
     parse_xml,
 )
+from genremap.layout.title_page import parse_printed_year
 from genremap.layout.typesetting import build_volume
 from genremap.readers.html_book import MARKED_PARATEXT, HtmlWalker
 from genremap.readers.input_format import InputFile, InputFormat
@@ -169,15 +170,13 @@ def _parse_metadata(package: Element) -> Record:
         next((value for key, value in date.items() if key.endswith("event")), ""): get_text(date)
         for date in package.iterfind("{*}metadata//{*}date")
     }
-    date = dates.get("original-publication", "")
-    # Project Gutenberg's "publication" is the release of the file.
-    if not date and not any("gutenberg.org" in text for text in find_texts("identifier")):
-        date = dates.get("publication") or dates.get("", "")
-    return Record(
-        title=next(iter(find_texts("title")), ""),
-        author=next(iter(find_texts("creator")), ""),
-        inferred_date=parse_year(date) or None,
+    # Any other dc:date is defined as that of the EPUB, although many hold the printed book's.
+    year = parse_year(dates.get("original-publication", "")) or parse_printed_year(
+        dates.get("publication") or dates.get("", "")
     )
+    return Record(
+        title=next(iter(find_texts("title")), ""), author=next(iter(find_texts("creator")), "")
+    ).with_date(year, "epub metadata")
 
 
 # Project Gutenberg has pg1.epub, pg1-images.epub and pg1-images-3.epub for one book.

@@ -212,6 +212,7 @@ def _parse_record(metadata: dict[str, Any]) -> Record:
         title=get_first("title"),
         author=get_first("names", "contributor"),
         inferred_date=parse_year(get_first("pubDate")),
+        date_source="catalogue",
         genre_tags=normalize_genre_tags(get_values("genre")),
         language=", ".join(get_values("language")),
         recordid=record_number.zfill(9) if record_number.isdigit() else "",

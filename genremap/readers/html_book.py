@@ -6,7 +6,6 @@ from functools import lru_cache
 
 from genremap.catalogue.records import merge_records
 from genremap.core.document import Block, BlockType, Division, DivisionKind, Document, Part
-from genremap.core.numerals import parse_year
 from genremap.core.volume import Record, Volume
 from genremap.io.compression import HEAD_BYTES
 from genremap.io.xml import (
@@ -25,7 +24,7 @@ from genremap.layout.text_structure import (
     mark_boilerplate,
     parse_paragraphs,
 )
-from genremap.layout.title_page import complete_record
+from genremap.layout.title_page import complete_record, parse_printed_year
 from genremap.layout.typesetting import build_volume
 from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
@@ -155,6 +154,9 @@ class HtmlWalker:
                     builder.separate_words()
                 return
             if _is_mark(element, tokens):
+                outer = parent if (parent := element.getparent()).tag == "sup" else element
+                if (outer.tail or "")[:1].isalnum():
+                    builder.separate_words()
                 return
         if tag == "tr" and len(element) > 1 and len(get_text(element)) < _MAX_ROW_LENGTH:
             for paragraph in element.iterfind("*/p"):  # cells stay on their row's line
@@ -324,8 +326,7 @@ def _parse_head(root: Element) -> Record:
     return Record(
         title=" ".join(title.split()),
         author=" ".join((fields.get("creator") or fields.get("author", "")).split()),
-        inferred_date=parse_year(fields.get("date", "")) or None,
-    )
+    ).with_date(parse_printed_year(fields.get("date", "")), "html metadata")
 
 
 HTML_FORMAT = InputFormat(

@@ -8,6 +8,8 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from genremap.core.errors import InputError
 from genremap.core.volume import Pagination, Record, Volume
 from genremap.io.limits import MAX_PAGES, check_page_bytes, check_page_count, check_volume_bytes
 from genremap.layout.cutting import MAX_SCANNED_PAGE_BYTES, split_oversized_pages
-from genremap.layout.title_page import find_imprint_year
+from genremap.layout.title_page import add_imprint_date
 from genremap.readers.input_format import InputFile, InputFormat
 
 MAX_MEMORY_BYTES = 1 << 30
@@ -25,7 +27,7 @@ TIMEOUT_SECONDS = 600
 _PLACEHOLDER_TITLE = re.compile(
     r"untitled|Microsoft Word - .*|.*\.(?:docx?|pdf|dvi|html?|indd)", re.I
 )
-_COPYRIGHT_YEAR = re.compile(r"(?:Copyright|©)[ ,©]*((?:1[6-9]|20)[0-9]{2})\b", re.I)
+_MAX_BLANK_RUN = 4  # pages; more than this in a row are not blank leaves
 
 
 def read_pdf(file: InputFile, volume_id: str) -> Volume:
@@ -46,7 +48,14 @@ def read_pdf(file: InputFile, volume_id: str) -> Volume:
     check_page_bytes(max(map(len, pages)))
     pagination = Pagination(printed=result["labels"] if any(result["labels"]) else None)
     volume = Volume(volume_id, pages, _build_record(result), pagination)
-    return split_oversized_pages(volume, MAX_SCANNED_PAGE_BYTES)
+    volume = split_oversized_pages(volume, MAX_SCANNED_PAGE_BYTES)
+    return replace(volume, textless_pages=_find_textless_pages(texts))
+
+
+def _find_textless_pages(texts: list[str]) -> tuple[range, ...]:
+    groups = groupby(range(len(texts)), lambda index: bool(texts[index].strip()))
+    runs = (list(indices) for has_text, indices in groups if not has_text)
+    return tuple(range(run[0], run[-1] + 1) for run in runs if len(run) > _MAX_BLANK_RUN)
 
 
 def _run_worker(file: InputFile) -> dict[str, Any]:
@@ -91,13 +100,13 @@ def _build_record(result: dict[str, Any]) -> Record:
     if _PLACEHOLDER_TITLE.fullmatch(title):
         title = ""
     title_words = set(re.findall(r"\w+", title.casefold())[:4])
-    year = None
-    for text in (text for text in result["texts"][:20] if len(text) < 1500):
-        if match := _COPYRIGHT_YEAR.search(text):
-            year = year or int(match[1])
-        elif title_words and title_words <= set(re.findall(r"\w+", text.casefold())):
-            year = year or (find_imprint_year(text) if len(text) < 700 else None)
-    return Record(title=title, author=author, inferred_date=year)
+
+    def may_have_date(text: str) -> bool:
+        has_title = bool(title_words) and title_words <= set(re.findall(r"\w+", text))
+        return len(text) < (1500 if "copyright" in text or "©" in text else 700 * has_title)
+
+    pages = (text.splitlines() for text in result["texts"][:20] if may_have_date(text.casefold()))
+    return add_imprint_date(Record(title, author), pages)
 
 
 # The Internet Archive has ID.pdf, ID_bw.pdf and ID_text.pdf for one book.

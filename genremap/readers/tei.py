@@ -32,7 +32,7 @@ from genremap.io.xml import (
     parse_xml,
 )
 from genremap.layout.block_builder import BlockBuilder, Context
-from genremap.layout.title_page import complete_record
+from genremap.layout.title_page import FIRST_ELECTRONIC_YEAR, complete_record
 from genremap.layout.typesetting import build_volume
 from genremap.readers.input_format import InputFile, InputFormat, read_markup
 
@@ -110,6 +110,13 @@ _KIND_PATTERNS = {
 }
 # The Text Creation Partnership's end-of-line hyphens and illegible punctuation mark.
 _TCP_MARKS = {"∣": SOFT_HYPHEN, "¦": SOFT_HYPHEN, "▪": ".", "‐": "-"}
+_CITATION_NAMES = {"bibl", "biblfull", "biblstruct", "sourcedesc"}
+# A date inside these is that of a person, a subject or a transcription.
+_NOT_IMPRINT_NAMES = {"author", "editor", "person", "title", "note", "availability", "respstmt"}
+_NOT_PRINT_TYPE = re.compile(r"digit|electr|online|surrogate|access|perf|creat|compos", re.I)
+_ELECTRONIC_SOURCE = re.compile(
+    r"https?:|www\.|gutenberg|wikisource|digit[ai]|ele[ck]tron|cd-?rom", re.I
+)
 _EDITION_SUFFIX = re.compile(r"[\s:.,]*(?:\(?an? )?(?:electronic|TEI) edition\W*$", re.I)
 
 
@@ -390,12 +397,12 @@ def _find_children(element: Element, names: set[str]) -> list[Element]:
 
 
 def _find_texts(scopes: list[Element], name: str) -> list[str]:
-    """Return the text of each element called `name` below `scopes`, or its `when` attribute."""
+    """Return the text of each element called `name` below `scopes`, without identifiers."""
     texts = []
     for element in _find_descendants(scopes, name):
         for identifier in _find_children(element, {"idno"}):
             identifier.text = ""
-        texts.append(get_attribute(element, "when") or get_text(element))
+        texts.append(get_text(element))
     return [text for text in texts if text]
 
 
@@ -409,19 +416,53 @@ def _find_descendants(scopes: list[Element], name: str) -> list[Element]:
 
 
 def _parse_header(root: Element) -> Record:
-    """Read the header. The date is the source's: the file's own is that of its encoding."""
     headers = _find_children(root, _HEADER_NAMES)
     title_statements = _find_descendants(headers, "titlestmt")[:1]
     titles = _find_texts(title_statements, "title")
     authors = _find_texts(title_statements, "author")
-    sources = _find_descendants(headers, "sourcedesc")
-    imprints = _find_descendants(sources, "imprint") + _find_descendants(sources, "publicationstmt")
-    dates = _find_texts(imprints + sources + _find_descendants(headers, "creation"), "date")
-    return Record(
-        title=_EDITION_SUFFIX.sub("", titles[0][:1000]) if titles else "",
-        author=authors[0] if authors else "",
-        inferred_date=next(filter(None, map(parse_year, dates)), None),
+    title = _EDITION_SUFFIX.sub("", titles[0][:1000]) if titles else ""
+    year = _find_print_year(
+        _find_descendants(headers, "sourcedesc"), _find_children(root, {"standoff"})
     )
+    return Record(title, authors[0] if authors else "").with_date(year, "tei header")
+
+
+def _find_print_year(sources: list[Element], standoffs: list[Element]) -> int | None:
+    """Return the year of the first printing if the header gives it, else of the printed source."""
+    dates = _find_descendants(sources, "date")
+    # DraCor dates a play's writing, premiere and printing. Its source is often a modern edition.
+    events = [
+        event
+        for event in _find_descendants(sources + standoffs, "event") + dates
+        if get_attribute(event, "type") in ("print", "written", "premiere")
+    ]
+    if events:
+        printings = (event for event in events if get_attribute(event, "type") == "print")
+        return next(filter(None, map(_parse_date, printings)), None)
+    ranked_years = []
+    for date in dates:
+        ancestors = list(date.iterancestors())
+        names = {get_local_name(ancestor.tag) for ancestor in ancestors}
+        citation = next(item for item in ancestors if get_local_name(item.tag) in _CITATION_NAMES)
+        types = get_attribute(citation, "type") + " " + get_attribute(date, "type")
+        year = _parse_date(date)
+        if not year or names & _NOT_IMPRINT_NAMES or _NOT_PRINT_TYPE.search(types):
+            continue
+        if year < FIRST_ELECTRONIC_YEAR or not _is_electronic(citation):
+            is_imprint = bool(names & {"imprint", "publicationstmt"})
+            ranked_years.append(("first" not in types.lower(), not is_imprint, year))
+    return min(ranked_years, key=lambda entry: entry[:2])[2] if ranked_years else None
+
+
+def _is_electronic(citation: Element) -> bool:
+    has_link = any(_find_descendants([citation], name) for name in ("ref", "ptr", "xref"))
+    return has_link or _ELECTRONIC_SOURCE.search(get_text(citation)) is not None
+
+
+def _parse_date(date: Element) -> int:
+    text = get_text(date) if get_local_name(date.tag) == "date" else ""
+    span = f"{date.get('notBefore', '')}-{date.get('notAfter', '')}"
+    return parse_year(get_attribute(date, "when")) or parse_year(text) or parse_year(span)
 
 
 TEI_FORMAT = InputFormat("TEI", r"(?:\.tei)?\.xml|\.tei", read_tei, is_tei, priority=20)

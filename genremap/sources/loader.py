@@ -103,6 +103,9 @@ def read_source(source: Source, on_skipped: SkipCallback = lambda skipped: None)
     except OSError as error:
         name = Path(error.filename).name if error.filename not in (None, str(path)) else "the file"
         raise InputError(f"{name} cannot be read: {error.strerror or error}") from error
+    for pages in content.textless_pages if isinstance(content, Volume) else ():
+        reason = f"{len(pages):,} pages in a row have no text layer: if they are not blank, run OCR"
+        on_skipped(Skipped(path / f"pages {pages.start + 1}-{pages.stop}", reason))
     volume_id = clean_id(content.id)
     if len(volume_id.encode()) > MAX_ID_BYTES:
         raise InputError(f"the id is longer than {MAX_ID_BYTES} bytes, the limit")
@@ -312,7 +315,11 @@ def _concatenate_volumes(parts: list[Volume], volume_id: str) -> Volume:
     sequence: list[int] = []
     printed: list[str] = []
     known_genres: dict[int, str] = {}
+    textless_pages: list[range] = []
     for part in parts:
+        textless_pages += (
+            range(len(pages) + run.start, len(pages) + run.stop) for run in part.textless_pages
+        )
         known_genres |= {len(pages) + index: genre for index, genre in part.known_genres.items()}
         pages += part.pages
         check_page_count(len(pages))
@@ -332,5 +339,6 @@ def _concatenate_volumes(parts: list[Volume], volume_id: str) -> Volume:
         record,
         pagination,
         known_genres,
+        tuple(textless_pages),
         source_pages=None if source_pages == pages else source_pages,
     )

@@ -133,6 +133,7 @@ def _parse_mods(mods: Element) -> Record:
         title=" ".join(f"{get_text('titleInfo/nonSort')}{get_text('titleInfo/title')}".split()),
         author=get_text("name/namePart").strip(),
         inferred_date=parse_year(date),
+        date_source="mets",
         genre_tags=normalize_genre_tags(genre.text or "" for genre in mods.iterfind("{*}genre")),
         recordid=get_text("recordInfo/recordIdentifier").strip(),
         imprintdate=date.strip(),

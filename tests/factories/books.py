@@ -82,8 +82,8 @@ def build_epub(bodies, metadata="", items="", members=None):
     return buffer.getvalue()
 
 
-def build_pdf(pages, info="", catalog="", trailer=""):
-    """Return a PDF with a page for each text, which must have no brackets or backslashes."""
+def build_pdf(pages, info="", catalog="", trailer="", rotation=0):
+    """Return a PDF of `pages`: texts without brackets, or content streams as bytes."""
     kids = " ".join(f"{5 + 2 * index} 0 R" for index in range(len(pages)))
     objects = [
         f"<< /Type /Catalog /Pages 2 0 R {catalog} >>",
@@ -93,9 +93,11 @@ def build_pdf(pages, info="", catalog="", trailer=""):
     ]
     for page in pages:
         lines = "".join(f"({line}) Tj T* " for line in page.splitlines())
-        stream = f"BT /F 9 Tf 11 TL 40 1900 Td {lines}ET"
+        stream = (
+            page.decode() if isinstance(page, bytes) else f"BT /F 9 Tf 11 TL 40 1900 Td {lines}ET"
+        )
         objects += [
-            "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 2000] "
+            f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 2000] /Rotate {rotation} "
             f"/Resources << /Font << /F 3 0 R >> >> /Contents {len(objects) + 2} 0 R >>",
             f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream",
         ]

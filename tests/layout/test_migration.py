@@ -32,7 +32,7 @@ PHRASES = {
 }
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def stored(request, tmp_path):
     return shutil.copytree(
         STORED_DIRECTORY / "migration_format_1" / request.param, tmp_path / "old"

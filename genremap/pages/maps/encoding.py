@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from genremap.core.genres import GENRES
+from genremap.core.volume import UNKNOWN_DATE_SOURCE
 from genremap.pages.maps.map_data import MapData
 
 FORMAT_VERSION = 1
@@ -83,6 +84,8 @@ def encode_map(volume_map: MapData) -> bytes:
             },
             "synthetic_pages": pagination.is_synthetic or pagination.line_ranges is not None,
         }
+        if record.inferred_date and record.date_source not in ("", UNKNOWN_DATE_SOURCE):
+            document["genremap"]["catalogue"]["date_source"] = record.date_source
     return msgspec.json.encode(document, order="deterministic") + b"\n"
 
 

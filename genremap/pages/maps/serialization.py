@@ -12,7 +12,7 @@ import numpy as np
 from genremap.core.errors import InputError
 from genremap.core.genres import GENRES
 from genremap.core.ids import clean_id
-from genremap.core.volume import Pagination, Record
+from genremap.core.volume import UNKNOWN_DATE_SOURCE, Pagination, Record
 from genremap.io.compression import BOM
 from genremap.pages.confidence import Confidence
 from genremap.pages.maps.encoding import (
@@ -192,4 +192,6 @@ def _convert_record(metadata: _StoredMetadata, catalogue: dict[str, Any]) -> Rec
             if key in catalogue
         },
     }
+    if fields["inferred_date"]:
+        fields["date_source"] = catalogue.get("date_source", UNKNOWN_DATE_SOURCE)
     return msgspec.convert(fields, Record)
