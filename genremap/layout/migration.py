@@ -137,9 +137,8 @@ def _match_whole_pages(old: IntArray, new: IntArray) -> IntArray | None:
     old_steps, new_steps = np.diff(old), np.diff(new)
     if len(old) < _MIN_PAGE_COUNT or not (old_steps.std() and new_steps.std()):
         return None
-    return (
-        order if correlation(old_steps.tolist(), new_steps.tolist()) >= _MIN_CORRELATION else None
-    )
+    rank_correlation = correlation(old_steps.tolist(), new_steps.tolist(), method="ranked")
+    return order if rank_correlation >= _MIN_CORRELATION else None
 
 
 def _get_offsets(word_counts: Sequence[int]) -> FloatArray:
