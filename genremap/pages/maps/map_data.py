@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from genremap.core.array_types import FloatArray
-from genremap.core.genres import CODES_BY_GENRE, GENRE_BY_CODE, GENRES, resolve_genre
+from genremap.core.genres import CODES_BY_GENRE, GENRE_BY_CODE, GENRES, GENRES_OF, resolve_genre
 from genremap.core.volume import Pagination, Record
 from genremap.layout.migration import PageProfile
 from genremap.pages.confidence import Confidence
@@ -72,7 +72,7 @@ class MapData:
 
     @property
     def main_genre(self) -> str:
-        """The code with the most pages. Never `bio`, which counts as `non`."""
+        """The code with the most pages, ignoring paratext. `bio` counts as `non`."""
         return find_main_genre(self.genres)
 
     @property
@@ -90,9 +90,13 @@ class MapData:
 
 
 def find_main_genre(genres: list[str]) -> str:
-    """Return the most frequent code in `genres`, counting `bio` as `non`."""
+    """Return the most frequent code in `genres`, counting `bio` as `non`.
+
+    The result is paratext only if every page is: a licence or an index can outnumber a short work.
+    """
     counts = _count_pages_by_code(genres)
-    return max(GENRES, key=lambda genre: counts.get(genre, 0))
+    codes = [code for code in GENRES if code in counts]
+    return max(codes, key=lambda code: (code not in GENRES_OF["paratext"], counts[code]))
 
 
 def _count_pages_by_code(genres: list[str]) -> dict[str, int]:

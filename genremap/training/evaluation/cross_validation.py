@@ -12,11 +12,18 @@ from genremap.core.arguments import Paths
 from genremap.core.array_types import FloatArray
 from genremap.core.counts import MISSING_FEATURES_BY_SOURCE
 from genremap.core.errors import InputError
-from genremap.core.genres import BROAD_GENRES, BROAD_OF, BROAD_OF_GENRE, CORPUS_GENRES, TO_BROAD
+from genremap.core.genres import (
+    BROAD_OF,
+    BROAD_OF_GENRE,
+    CORPUS_GENRES,
+    GENRES,
+    TO_BROAD,
+)
 from genremap.core.messages import ProgressCallback, ignore_progress
 from genremap.metrics.accuracy import Accuracy, compute_calibration_error
 from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compute_precision_recall
 from genremap.pages.confidence import Calibration, OutOfFoldResults
+from genremap.pages.maps.map_data import find_main_genre
 from genremap.pages.registry import DEFAULT_RECIPE
 from genremap.training.pages.calibration import apply_calibration
 from genremap.training.pages.recipes import get_recipe
@@ -173,6 +180,6 @@ def _count_correct_main_genres(scored_volumes: list[ScoredVolume]) -> dict[str, 
     is_correct = defaultdict(list)
     for volume, prediction in scored_volumes:
         if volume.main_genre:
-            predicted = BROAD_GENRES[np.bincount(prediction.broad_genres).argmax()]
+            predicted = BROAD_OF[find_main_genre([GENRES[index] for index in prediction.genres])]
             is_correct[volume.main_genre].append(predicted == BROAD_OF[volume.main_genre])
     return {genre: (sum(values), len(values)) for genre, values in sorted(is_correct.items())}

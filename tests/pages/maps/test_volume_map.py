@@ -34,6 +34,25 @@ def test_pages_of_rejects_genres_that_a_map_does_not_distinguish(genre):
         create_map("a", GENRES).pages_of(genre)
 
 
+@pytest.mark.parametrize(
+    ("genres", "expected_code", "expected_name"),
+    [
+        (["front"] * 3 + ["dra", "dra", "non"] + ["back"] * 9, "dra", "drama"),
+        (["ads"] * 9 + ["bio"], "non", "nonfiction"),
+        (["non", "bio", "bio", "fic", "fic"], "non", "nonfiction"),
+        (["poe", "fic"], "fic", "fiction"),
+        (["front", "back", "back"], "back", "back"),
+    ],
+)
+def test_main_genre_is_paratext_only_if_all_pages_are(
+    tmp_path, genres, expected_code, expected_name
+):
+    volume_map = create_map("a", genres)
+    document = json.loads((path := volume_map.save(tmp_path)).read_bytes())
+    assert volume_map.main_genre == document["added_metadata"]["maxgenre"] == expected_code
+    assert genremap.read_volume_table(path).main_genre.tolist() == [expected_name]
+
+
 def test_save_round_trips_to_a_file_or_a_directory(tmp_path):
     volume_map = create_map("a", GENRES, title="Née")
     assert volume_map.save(tmp_path / "maps") == tmp_path / "maps" / "a.json"
