@@ -14,8 +14,7 @@ from genremap.core.volume import Volume
 from genremap.lines.features import GENRE_FEATURE_COUNT, compute_line_features
 from genremap.lines.scanner import FIRST_BAG_SLOT, SLOT_COUNT
 from genremap.lines.table import VolumeLabels
-from genremap.training.synthesis.labelled_text import UNLABELLED, LabelledText, Line
-from genremap.training.synthesis.page_augmentation import vary_scanning
+from genremap.training.synthesis.labelled_pages import UNLABELLED, LabelledText, Line, vary_scanning
 
 WINDOW_LINES = 96
 _CONTEXT_PAGES = 10  # kept around each labelled page of a real volume, and at both its ends

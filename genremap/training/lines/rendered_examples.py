@@ -19,11 +19,16 @@ from genremap.lines.line_types import (
     build_type_mask,
 )
 from genremap.training.synthesis.block_augmentation import augment_blocks
-from genremap.training.synthesis.labelled_text import UNLABELLED, LabelledText, Line
-from genremap.training.synthesis.page_augmentation import vary_printing, vary_scanning
+from genremap.training.synthesis.labelled_pages import (
+    UNLABELLED,
+    LabelledText,
+    Line,
+    vary_printing,
+    vary_scanning,
+)
 from genremap.training.synthesis.rendering import render_document
-from genremap.training.synthesis.rendering_style import sample_style
-from genremap.training.synthesis.sampling import TextPool
+from genremap.training.synthesis.style import sample_style
+from genremap.training.synthesis.text_pool import TextPool
 
 _EXCERPT_LENGTH = 30_000  # characters: about 20 pages
 _LINE_TYPES_BY_BLOCK_TYPE = {

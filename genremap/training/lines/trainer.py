@@ -22,8 +22,8 @@ from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, find_sources, read_source
 from genremap.training.lines.dataset import LineExamples, iter_real_texts
 from genremap.training.lines.rendered_examples import render_excerpts
-from genremap.training.synthesis.labelled_text import LabelledText
-from genremap.training.synthesis.sampling import TextPool
+from genremap.training.synthesis.labelled_pages import LabelledText
+from genremap.training.synthesis.text_pool import TextPool
 
 _EXCERPTS_PER_BOOK = 4
 _LINES_PER_STEP = 200
@@ -48,7 +48,7 @@ def train_line_model(
     if not (find_spec("torch") and find_spec("onnx")):
         raise MissingExtraError("Training a line model", "train")
     from genremap.training.lines.export import export_network
-    from genremap.training.lines.training_loop import TrainingConfig, fit_network
+    from genremap.training.lines.network import TrainingConfig, fit_network
 
     if steps is not None and steps < 1:
         raise ModelError(f"steps must be at least 1, not {steps}")

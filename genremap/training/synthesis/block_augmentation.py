@@ -5,7 +5,7 @@ import re
 
 from genremap.core.document import SPEECH_TYPES, VERSE_TYPES, Block, BlockType
 from genremap.training.synthesis.editorial_notes import NoteGenerator
-from genremap.training.synthesis.sampling import TextPool, sample_roman_numeral
+from genremap.training.synthesis.text_pool import TextPool, sample_roman_numeral
 
 _SPEAKER_FORMATS = ("{}.", "{}.", "{}.", "{}.", "{}:", "{}", "{}.—", "{},")
 _DIRECTION_FORMATS = ("{}", "{}", "[{}", "[{}]", "({})")

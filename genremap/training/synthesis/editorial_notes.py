@@ -4,7 +4,7 @@ import random
 from itertools import count
 
 from genremap.core.document import Block, BlockType
-from genremap.training.synthesis.sampling import TextPool, sample_roman_numeral
+from genremap.training.synthesis.text_pool import TextPool, sample_roman_numeral
 
 _ANNOTATED_TYPES = frozenset(
     {BlockType.PROSE, BlockType.VERSE, BlockType.PROSE_SPEECH, BlockType.VERSE_SPEECH}

@@ -19,25 +19,24 @@ from genremap.core.document import (
 )
 from genremap.core.volume import Volume
 from genremap.layout.typesetting import Page, typeset_blocks, wrap_text
-from genremap.training.synthesis.rendering_noise import (
+from genremap.training.synthesis.headers import HEADER_INDEX, add_headers_and_footers
+from genremap.training.synthesis.ocr_noise import (
     add_ocr_errors,
     generate_leaf,
     insert_blank_lines,
     normalize_typography,
 )
-from genremap.training.synthesis.rendering_style import Style, sample_style
+from genremap.training.synthesis.style import Style, sample_style
 
-# Block indices of lines that no block of the document holds. A blank line's is -1.
-_FORME_WORK, _BACK_LEAF, _FRONT_LEAF = -2, -3, -4
+# Block indices of the lines on endpapers. They follow NO_BLOCK and HEADER_INDEX.
+_BACK_LEAF, _FRONT_LEAF = -3, -4
 _EXTRA_BLOCKS = [
     Block(BlockType.OTHER, "", Division(Part.FRONT, DivisionKind.ENDPAPER)),
     Block(BlockType.OTHER, "", Division(Part.BACK, DivisionKind.ENDPAPER)),
     Block(BlockType.RUNNING_HEADER, ""),
     Block(BlockType.BLANK, ""),
 ]
-_SIGNATURE_LETTERS = "BCDEFGHIKLMNOPQRSTUXYZ"
 _TITLE_CLAUSE_END = re.compile(r"(?<=[a-zA-Z]{3}[.:;]) |(?<=[A-Z]{3},) ")
-_TITLE_END = re.compile(r"(?<=\w{4})[.:;,(/]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +44,12 @@ class RenderedBook:
     """A rendered volume and the labels of its lines, which are its pages split at newlines.
 
     The lines of page `p` are `page_offsets[p]:page_offsets[p + 1]` in the other arrays. An empty
-    page has one blank line. Blank lines and forme work take the division of their page.
+    page has one blank line. Blank lines and headers take the division of their page.
     """
 
     volume: Volume
     page_offsets: NDArray[np.intp]
+    block_indices: NDArray[np.intp]  # in the rendered blocks; negative for an added line
     block_types: NDArray[np.uint8]  # BlockType
     parts: NDArray[np.uint8]  # Part
     division_kinds: NDArray[np.uint8]  # DivisionKind
@@ -86,7 +86,7 @@ def render_document(
         _restyle_block(block, style, rng) if block.division.kind else block for block in blocks
     ]
     pages = list(typeset_blocks(blocks, layout))
-    _add_forme_work(pages, blocks, document.record.title, style, rng)
+    add_headers_and_footers(pages, blocks, document.record.title, style, rng)
     pages = [
         *(_generate_endpaper(_FRONT_LEAF, rng) for _ in range(style.front_leaf_count)),
         *pages,
@@ -149,69 +149,6 @@ def _generate_endpaper(block_index: int, rng: np.random.Generator) -> Page:
     return Page(lines, [block_index] * len(lines))
 
 
-def _shorten_title(title: str, width: int) -> str:
-    clause = _TITLE_END.split(title.replace("\n", " "), maxsplit=1)[0].strip()
-    return wrap_text(clause, width)[0]
-
-
-def _add_forme_work(
-    pages: list[Page], blocks: list[Block], title: str, style: Style, rng: np.random.Generator
-) -> None:
-    """Add running titles, page numbers, catchwords, signatures and stamps to `pages`."""
-    width = style.layout.line_width * 2 // 3
-    change_case = str.upper if rng.random() < 0.75 else str.title
-    ending = "." if rng.random() < 0.6 else ""
-    number_format = str(rng.choice(["{}", "[ {} ]", "( {} )"], p=[0.7, 0.15, 0.15]))
-    recto_has_heading = rng.random() < 0.6
-    book_title = heading = change_case(_shorten_title(title, width))
-    number = int(rng.integers(1, 4))
-    for page, following in pairwise([*pages, Page()]):
-        number += 1
-        if not page.lines:
-            continue
-        first_block = blocks[page.block_indices[0]]
-        if first_block.division.kind is DivisionKind.TITLE_PAGE:
-            continue
-        opens_division = first_block.type is BlockType.HEADING
-        if opens_division:
-            heading = change_case(_shorten_title(first_block.text, width))
-        is_recto = number % 2
-        uses_heading = first_block.division.part is not Part.BODY or (
-            is_recto and recto_has_heading
-        )
-        running_title = heading if uses_heading else book_title or heading
-        has_title = style.has_running_titles and running_title and not opens_division
-        header = [running_title + ending] if has_title else []
-        footer = []
-        label = page.printed_number or str(number)
-        if style.page_number_position == "footer":
-            footer.append(number_format.format(label))
-        elif style.page_number_position != "none" and not opens_division:
-            if not header:
-                header = [number_format.format(label)]
-            else:
-                header = [*header, label] if is_recto else [label, *header]
-                if style.page_number_position == "header":
-                    header = [" ".join(header)]
-        direction_line = []
-        if style.signature_interval and number % style.signature_interval in (1, 3):
-            letter = _SIGNATURE_LETTERS[
-                number // style.signature_interval % len(_SIGNATURE_LETTERS)
-            ]
-            direction_line.append(
-                letter if number % style.signature_interval == 1 else letter + " 2"
-            )
-        if style.has_catchwords and following.lines:
-            direction_line += following.lines[0].split()[:1]
-        footer += filter(None, [" ".join(direction_line), style.digitizer_stamp])
-        if style.layout.separates_paragraphs:
-            header = [line for text in header for line in (text, "")]
-            footer = [line for text in footer for line in ("", text)]
-        page.lines = [*header, *page.lines, *footer]
-        page.block_indices[:0] = [_FORME_WORK] * len(header)
-        page.block_indices += [_FORME_WORK] * len(footer)
-
-
 def _scan_pages(
     pages: list[Page], blocks: list[Block], volume: Volume, style: Style, rng: np.random.Generator
 ) -> RenderedBook:
@@ -223,7 +160,7 @@ def _scan_pages(
     labels = np.array([(block[0], *block[2]) for block in blocks + _EXTRA_BLOCKS], np.uint8)
     indices = np.array(block_indices)
     labels = labels[indices]
-    _inherit_divisions(labels, (indices == -1) | (indices == _FORME_WORK), page_offsets)
+    _inherit_divisions(labels, (indices == -1) | (indices == HEADER_INDEX), page_offsets)
 
     text = "".join(["\n".join(page.lines) + "\n" for page in pages])
     content = add_ocr_errors(normalize_typography(text, style).encode(errors="replace"), style, rng)
@@ -233,6 +170,7 @@ def _scan_pages(
         line_indices = np.flatnonzero(rng.random(len(labels)) < rates)
         content = insert_blank_lines(content, line_indices)
         labels = np.insert(labels, line_indices + 1, labels[line_indices], axis=0)
+        indices = np.insert(indices, line_indices + 1, -1)
         page_offsets += np.searchsorted(line_indices, page_offsets)
 
     line_ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
@@ -247,7 +185,7 @@ def _scan_pages(
     block_types, parts, division_kinds = labels.T
     volume = Volume(volume.id, texts, volume.record)
     return RenderedBook(
-        volume, page_offsets, block_types, parts, division_kinds, line_lengths, style
+        volume, page_offsets, indices, block_types, parts, division_kinds, line_lengths, style
     )
 
 

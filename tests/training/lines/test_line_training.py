@@ -26,7 +26,7 @@ from genremap.lines.scanner import EMBEDDING_COUNT, SLOT_COUNT
 from genremap.lines.table import read_line_labels
 from genremap.readers.tei import parse_tei
 from genremap.training.lines.rendered_examples import render_excerpts
-from genremap.training.synthesis.sampling import TextPool
+from genremap.training.synthesis.text_pool import TextPool
 
 torch = pytest.importorskip("torch")
 HEADER = "htid,page,line,last_line,type\n"

@@ -13,7 +13,7 @@ from genremap.core.volume import Record
 from genremap.layout.text_structure import parse_text
 from genremap.layout.typesetting import wrap_text
 from genremap.training.synthesis.rendering import render_document
-from genremap.training.synthesis.rendering_style import sample_style
+from genremap.training.synthesis.style import sample_style
 
 # Each type has a word that no other block has.
 MARKER_WORDS = {BlockType.PROSE: "miller", BlockType.VERSE: "Moon", BlockType.FOOTNOTE: "ibid"}

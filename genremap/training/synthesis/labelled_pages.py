@@ -1,10 +1,14 @@
-"""Varying pages of labelled lines as scanners, OCR engines and file formats do."""
+"""Pages of labelled lines, varied as printers, scanners and file formats vary them."""
 
 import random
-import re
+from dataclasses import dataclass
 from itertools import batched, groupby, pairwise
 from operator import attrgetter
+from typing import NamedTuple
 
+import numpy as np
+
+from genremap.core.volume import Pagination, Volume
 from genremap.layout.typesetting import wrap_text
 from genremap.lines.line_types import (
     DRAMA,
@@ -16,30 +20,39 @@ from genremap.lines.line_types import (
     VERSE,
     build_type_mask,
 )
-from genremap.training.synthesis.labelled_text import LabelledText, Line, Page
-from genremap.training.synthesis.sampling import TextPool, sample_roman_numeral
+from genremap.training.synthesis.ocr_noise import generate_noise_lines
+from genremap.training.synthesis.style import sample_stamp
+from genremap.training.synthesis.text_pool import TextPool
 
 _HEADER, _NOTE, _OTHER = map(build_type_mask, (RUNNING_HEADER, FOOTNOTE, OTHER))
 _HEADING, _PROSE = map(build_type_mask, (HEADING, PROSE))
 _NUMBERED_MASKS = (build_type_mask(VERSE), build_type_mask(DRAMA))
-_STAMPS = (
-    ("Digitized by Google",),
-    ("Digitized by", "Google"),
-    ("Digitized by VjOOQIC",),
-    ("Digitized by Microsoft ®",),
-    ("Hosted by Google",),
-    ("Original from", "THE UNIVERSITY LIBRARY"),
-)
-_HEADER_LABELS = (
-    ("ACT {roman}.", "SC. {roman}."),
-    ("[ACT {roman}.", "SCENE {roman}.]"),
-    ("[Act {roman}", "Sc. {roman}]"),
-    ("[CHAP. {roman}.", "{year}.]"),
-    ("Book {roman}.", "Part {roman}."),
-)
-_NOISE_CHARACTERS = "    ..,,''--^*<>/\\;:|=rilvtfJIS1024•■«"
-_PAGE_NUMBER_AT_EDGE = re.compile(r"(?<=^\d) |(?<=^\d\d) |(?<=^\d{3}) | (?=\d+$)")
-_WORD = re.compile(r"[A-Za-z]{4}")
+UNLABELLED = 0
+
+
+class Line(NamedTuple):
+    """A line's text, which may be blank, and the mask of its correct types."""
+
+    text: str
+    type_mask: int = UNLABELLED
+
+
+type Page = list[Line]
+
+
+@dataclass(frozen=True)
+class LabelledText:
+    """A volume or an excerpt. Without `has_page_breaks`, the pages are arbitrary cuts."""
+
+    pages: list[Page]
+    has_page_breaks: bool = True
+
+    def to_volume(self) -> Volume:
+        """Return the text without its labels."""
+        texts = ["\n".join(line.text for line in page) for page in self.pages]
+        line_ranges = None if self.has_page_breaks else [(1, len(page)) for page in self.pages]
+        pages = [text.encode(errors="replace") for text in texts]
+        return Volume("", pages, pagination=Pagination(line_ranges=line_ranges))
 
 
 def vary_printing(pages: list[Page], pool: TextPool, rng: random.Random) -> list[Page]:
@@ -50,8 +63,6 @@ def vary_printing(pages: list[Page], pool: TextPool, rng: random.Random) -> list
         pages = _insert_introduction(pages, pool, rng)
     if rng.random() < 0.6:
         pages = _vary_type_size(pages, rng)
-    if rng.random() < 0.45:
-        _vary_running_titles(pages, pool, rng)
     if rng.random() < 0.25:
         pages = _add_line_numbers(pages, rng)
     return pages
@@ -59,11 +70,13 @@ def vary_printing(pages: list[Page], pool: TextPool, rng: random.Random) -> list
 
 def vary_scanning(pages: list[Page], rng: random.Random) -> LabelledText:
     """Add stamps and specks, drop blank lines or running headers, or remove the page breaks."""
-    if rng.random() < 0.06:
-        stamp = [Line(text, _HEADER) for text in rng.choice(_STAMPS)]
+    generator = np.random.default_rng(rng.getrandbits(64))
+    if stamp := [Line(text, _HEADER) for text in sample_stamp(generator)]:
         pages = [page + stamp if rng.random() < 0.9 else page for page in pages]
     if rng.random() < 0.25:
-        pages = [_add_noise_lines(page, rng) if rng.random() < 0.3 else page for page in pages]
+        pages = [
+            _add_noise_lines(page, generator) if rng.random() < 0.3 else page for page in pages
+        ]
     if rng.random() < 0.1:
         pages = [[line for line in page if line.text.strip()] for page in pages]
     if rng.random() < 0.9:
@@ -146,28 +159,6 @@ def _vary_type_size(pages: list[Page], rng: random.Random) -> list[Page]:
     return result
 
 
-def _vary_running_titles(pages: list[Page], pool: TextPool, rng: random.Random) -> None:
-    """Add act and chapter labels, retitle each recto, or split headers into several lines."""
-    labels = rng.choice(_HEADER_LABELS) if rng.random() < 0.6 else None
-    retitles_rectos, split_rate = rng.random() < 0.3, rng.choice((0, 0, 0.5, 1))
-    roman, year = sample_roman_numeral(rng), rng.randint(1500, 1900)
-    for page_index, page in enumerate(pages):
-        index = next((i for i, line in enumerate(page[:3]) if _WORD.search(line.text)), None)
-        if index is None or page[index].type_mask != _HEADER:
-            continue
-        parts = _PAGE_NUMBER_AT_EDGE.split(page[index].text.strip())
-        if retitles_rectos and page_index % 2:
-            title = pool.sample_words(4)
-            title = title.upper() if page[index].text.isupper() else title.title()
-            parts = [title if _WORD.search(part) else part for part in parts]
-        if labels:
-            roman = sample_roman_numeral(rng) if rng.random() < 0.15 else roman
-            label = labels[page_index % 2].format(roman=roman, year=year)
-            parts.insert(len(parts) if parts[0][:1].isdigit() else 0, label)
-        texts = parts if rng.random() < split_rate else [" ".join(parts)]
-        page[index : index + 1] = [Line(text, _HEADER) for text in texts]
-
-
 def _add_line_numbers(pages: list[Page], rng: random.Random) -> list[Page]:
     """Number every fifth or tenth line of verse and drama, beside it or on a line of its own."""
     interval, own_line_rate = rng.choice((5, 5, 10)), rng.choice((0, 0, 0.3, 1))
@@ -192,9 +183,7 @@ def _add_line_numbers(pages: list[Page], rng: random.Random) -> list[Page]:
     return numbered_pages
 
 
-def _add_noise_lines(page: Page, rng: random.Random) -> Page:
-    """Insert what OCR reads in a speck, an ornament or an illustration."""
-    lengths = [rng.choice((1, 1, 2, 3, 6, 12)) for _ in range(rng.choice((1, 1, 1, 2, 8)))]
-    texts = ["".join(rng.choices(_NOISE_CHARACTERS, k=length)).strip() for length in lengths]
-    index = rng.choice((0, len(page), rng.randint(0, len(page))))
-    return [*page[:index], *(Line(text or ".", _OTHER) for text in texts), *page[index:]]
+def _add_noise_lines(page: Page, rng: np.random.Generator) -> Page:
+    texts = generate_noise_lines(int(rng.choice((1, 1, 1, 2, 8))), rng)
+    index = rng.choice((0, len(page), int(rng.integers(len(page) + 1))))
+    return [*page[:index], *(Line(text, _OTHER) for text in texts), *page[index:]]

@@ -1,4 +1,4 @@
-"""Random choices that the augmentation steps share."""
+"""Random text for the notes, quotations and labels that are added to a book."""
 
 import random
 import re
@@ -8,6 +8,7 @@ from genremap.core.document import VERSE_TYPES, Block, BlockType
 
 _POOL_SIZE = 4000
 _BLOCKS_PER_EXCERPT = 12
+_UNITS = (*range(1, 10), *range(1, 6), *range(1, 6))
 _SENTENCE_END = re.compile(r"(?<=[a-z]{3}[.;:?!]) ")
 _WORD = re.compile(r"[A-Za-z]{2,}")
 
@@ -64,5 +65,10 @@ class TextPool:
 
 def sample_roman_numeral(rng: random.Random) -> str:
     """Return an upper-case numeral from I to XXXIX, usually a small one."""
-    units = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-    return "X" * rng.choice((0, 0, 0, 0, 1, 2, 3)) + rng.choice(units + units[:5] * 2)
+    return format_roman_numeral(10 * rng.choice((0, 0, 0, 0, 1, 2, 3)) + rng.choice(_UNITS))
+
+
+def format_roman_numeral(number: int) -> str:
+    """Return the upper-case numeral of a `number` from 1 to 39."""
+    tens, unit = divmod(number, 10)
+    return "X" * tens + ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")[unit]

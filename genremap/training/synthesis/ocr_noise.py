@@ -1,10 +1,10 @@
-"""Simulated OCR. Every function but `generate_leaf` keeps the lines and pages of its input."""
+"""Simulated OCR. Misread characters, specks, and the lines that pictures and covers yield."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genremap.core.document import ILLEGIBLE_LETTER, ILLEGIBLE_SPAN
-from genremap.training.synthesis.rendering_style import Style
+from genremap.training.synthesis.style import Style
 
 _NEWLINE, _SPACE = b"\n "
 _LONG_S_PLACEHOLDER = 1
@@ -21,7 +21,7 @@ _SUBSTITUTES = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 4, axis=1)
 for _letter, _readings in _CONFUSIONS.items():
     _SUBSTITUTES[ord(_letter)] = list(_readings.encode())
 _SPECKS = np.frombuffer(b"   .,'-_^*il", np.uint8)
-_LEAF_CHARACTERS = list("      ..,,''--__^^**<>/\\;:rilvtAJVMocx14•■«")
+_NOISE_CHARACTERS = list("      ..,,''--_^^**<>/\\;:|=rilvtfAIJSVMocx1024•■«")
 _LIBRARY_STAMPS = [
     "THE LIBRARY\nOF\nTHE UNIVERSITY",
     "PUBLIC LIBRARY\nREFERENCE DEPARTMENT",
@@ -78,5 +78,10 @@ def generate_leaf(rng: np.random.Generator) -> list[str]:
         return []
     if choice < 0.72:
         return _LIBRARY_STAMPS[rng.integers(len(_LIBRARY_STAMPS))].split("\n")
-    lengths = rng.integers(1, 14, size=rng.integers(1, 16))
-    return ["".join(rng.choice(_LEAF_CHARACTERS, length)).strip() or "." for length in lengths]
+    return generate_noise_lines(int(rng.integers(1, 16)), rng)
+
+
+def generate_noise_lines(line_count: int, rng: np.random.Generator) -> list[str]:
+    """Return what OCR reads in a speck, an ornament or an illustration."""
+    lengths = rng.choice([1, 1, 2, 3, 6, 9, 13], line_count)
+    return ["".join(rng.choice(_NOISE_CHARACTERS, length)).strip() or "." for length in lengths]

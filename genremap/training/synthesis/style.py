@@ -6,6 +6,15 @@ import numpy as np
 
 from genremap.layout.typesetting import Layout
 
+_STAMPS = (
+    ("Digitized by Google",),
+    ("Digitized by", "Google"),
+    ("Digitized by VjOOQIC",),
+    ("Digitized by Microsoft ®",),
+    ("Hosted by Google",),
+    ("Original from", "THE UNIVERSITY LIBRARY"),
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Style:
@@ -14,10 +23,11 @@ class Style:
     layout: Layout
     keeps_page_breaks: bool
     has_running_titles: bool
-    page_number_position: str  # "header", "own line", "footer" or "none"
+    page_number_position: str  # "header", "footer" or "none"
+    header_split_rate: float  # that OCR gives each part of a header a line of its own
     has_catchwords: bool
     signature_interval: int  # in pages; 0 for no signatures
-    digitizer_stamp: str
+    stamp: tuple[str, ...]  # the lines that a digitizer adds to each page
     long_s: str  # what OCR makes of a long s: "s", "f" or "ſ"
     error_rate: float  # for each letter
     spurious_blank_rate: float  # for each line of verse; a tenth of it for other lines
@@ -73,7 +83,7 @@ def sample_style(
         breaks_at_paragraphs=False,
     )
     is_clean = draw_boolean(0.15)  # born digital or proofread
-    positions = ["header", "own line", "footer", "none"]
+    positions = ["header", "footer", "none"]
     error_rate = min(rng.lognormal(-5.2 if is_early else -6.6, 1.0), 0.05)
     return Style(
         layout=layout,
@@ -81,10 +91,11 @@ def sample_style(
         has_running_titles=not is_clean and draw_boolean(0.6 if is_early else 0.9),
         page_number_position="none"
         if is_clean
-        else str(rng.choice(positions, p=[0.5, 0.3, 0.15, 0.05])),
+        else str(rng.choice(positions, p=[0.8, 0.15, 0.05])),
+        header_split_rate=float(rng.choice([0, 0.5, 1], p=[0.55, 0.12, 0.33])),
         has_catchwords=is_early and not is_clean and draw_boolean(0.85),
         signature_interval=0 if is_clean or draw_boolean(0.5) else int(rng.choice([4, 8, 12, 16])),
-        digitizer_stamp="Digitized by Google" if not is_clean and draw_boolean(0.06) else "",
+        stamp=sample_stamp(rng) if not is_clean else (),
         long_s=str(rng.choice(["f", "ſ"], p=[0.8, 0.2])) if is_early and not is_clean else "s",
         error_rate=0.0 if is_clean else float(error_rate),
         spurious_blank_rate=rng.uniform(0, 0.4) if separates_paragraphs and not is_clean else 0.0,
@@ -94,3 +105,8 @@ def sample_style(
         front_leaf_count=0 if is_clean else int(rng.integers(0, 9)),
         back_leaf_count=0 if is_clean else int(rng.integers(0, 9)),
     )
+
+
+def sample_stamp(rng: np.random.Generator) -> tuple[str, ...]:
+    """Return the lines of a digitizer's stamp. Most books have none."""
+    return _STAMPS[rng.integers(len(_STAMPS))] if rng.random() < 0.06 else ()
