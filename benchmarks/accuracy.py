@@ -1,13 +1,16 @@
 """Train a model, and report its cross-validation on the fully labelled volumes.
 
     python benchmarks/accuracy.py DATA [MORE_DATA...] [--recipe paper] [--seed N] [-o MODEL]
+        [--random-folds SEED]
 
 DATA is laid out as in docs/accuracy.md. The model is the one that `genremap train` would make from
 the same directories, folds and seed. Each fold's confidence and thresholds are fitted on the
-out-of-fold predictions of the other folds.
+out-of-fold predictions of the other folds. `--random-folds SEED` replaces the fixed folds with
+those of `genremap cross-validate --seed SEED`.
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -21,6 +24,7 @@ from genremap.metrics.precision_recall import THRESHOLDS, GenreWordCounts, compu
 from genremap.pages.registry import DEFAULT_RECIPE, RECIPES
 from genremap.training.evaluation.cross_validation import ConfidenceEvaluation
 from genremap.training.pages.calibration import apply_calibration
+from genremap.training.pages.folds import assign_folds
 from genremap.training.pages.recipes import get_recipe
 from genremap.training.pages.scored_volumes import (
     ScoredVolume,
@@ -104,6 +108,7 @@ def main():
     parser.add_argument("more_data", type=Path, nargs="*")
     parser.add_argument("--recipe", choices=RECIPES, default=DEFAULT_RECIPE)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--random-folds", type=int, metavar="SEED")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("-o", "--output", type=Path)
     arguments = parser.parse_args()
@@ -116,6 +121,9 @@ def main():
         arguments.jobs,
         arguments.seed,
     )
+    if arguments.random_folds is not None:
+        folds = assign_folds(trainer.volumes, len(trainer.folds), arguments.random_folds)
+        trainer = replace(trainer, volume_folds=folds)
     scored_by_fold = cross_predict(trainer)
     if arguments.output:
         scored_volumes = [scored for fold in scored_by_fold for scored in fold]

@@ -17,10 +17,12 @@ import pandas as pd
 import genremap
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES
 from genremap.io.table_reader import read_table
-from genremap.pages.confidence_features import compute_confidence_features
+from genremap.pages.confidence import compute_confidence_features
+from genremap.pages.maps.map_data import find_main_genre
 from genremap.training.pages.dataset import load_labelled_volumes
 
 MAIN_GENRES = ("fic", "non", "bio", "poe", "dra")
+CENTURIES = ("To 1699", "1700-1799", "1800-1899", "From 1900")
 DEFAULT_THRESHOLD = 0.7
 MIN_PAGE_WORDS = 50
 POETRY = BROAD_GENRES.index("poetry")
@@ -74,7 +76,7 @@ def measure_volumes(volumes, model):
         yield (
             f"Main genre: {genre}",
             volume,
-            [np.bincount(prediction.broad_genres).argmax() == expected],
+            [BROAD_OF[find_main_genre([GENRES[i] for i in prediction.genres])] == BROAD_OF[genre]],
         )
         if genre != "non":
             corpus_genre = "fiction" if genre == "bio" else BROAD_OF[genre]
@@ -96,7 +98,7 @@ def get_periods(year):
     """Return the columns that a book counts in. Undated books are mostly of 1800 to 1930."""
     if not year:
         return ["All", "From 1789", "Undated"]
-    century = "To 1799" if year < 1800 else "1800-1899" if year < 1900 else "From 1900"
+    century = CENTURIES[min(max(year // 100 - 16, 0), 3)]
     return ["All", century, *(["From 1789"] if year >= 1789 else [])]
 
 

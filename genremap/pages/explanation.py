@@ -10,8 +10,7 @@ from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError
 from genremap.core.genres import BROAD_GENRES, GENRES, TO_BROAD, parse_genre_name
 from genremap.pages.model import Model
-from genremap.pages.probabilities import compute_sigmoid
-from genremap.pages.scorer import PageScorer
+from genremap.pages.prediction import PageScorer, compute_sigmoid
 
 if TYPE_CHECKING:
     import pandas as pd

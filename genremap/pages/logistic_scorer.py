@@ -8,7 +8,7 @@ import numpy as np
 
 from genremap.core.array_types import BoolArray, FloatArray, IntArray
 from genremap.core.counts import COUNTED_WORDS, OTHER_WORDS, WORD_COLUMN, PageCounts
-from genremap.pages.probabilities import compute_sigmoid
+from genremap.pages.prediction import compute_sigmoid
 from genremap.pages.structural_features import (
     IS_OPEN_CLASS,
     STRUCTURAL_FEATURES,

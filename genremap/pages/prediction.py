@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -10,8 +11,40 @@ from genremap.core.counts import PageCounts
 from genremap.core.genres import BROAD_OF_GENRE, GENRES, TO_BROAD
 from genremap.core.volume import Record
 from genremap.pages.hmm import Smoother
-from genremap.pages.probabilities import scale_temperature
-from genremap.pages.scorer import PageScorer
+
+
+class PageScorer(Protocol):
+    """The part of a model that differs between recipes: a msgspec.Struct, which is stored.
+
+    Prediction needs only `score_pages`. The other members support explanations.
+    """
+
+    recipe: ClassVar[str]
+
+    def score_pages(self, counts: PageCounts) -> FloatArray:
+        """Return pages x GENRES: the evidence for each genre, from 0 to 1."""
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        """The names of the word features, which come first."""
+
+    @property
+    def structural_names(self) -> tuple[str, ...]:
+        """The names of the remaining features."""
+
+    @property
+    def means(self) -> FloatArray:
+        """Each feature's mean over the training pages."""
+
+    @property
+    def standard_deviations(self) -> FloatArray:
+        """Each feature's standard deviation over the training pages."""
+
+    def compute_features(self, counts: PageCounts) -> FloatArray:
+        """Return pages x features, with NaN where the source lacks a required count."""
+
+    def compute_isolated_log_odds(self, features: FloatArray) -> FloatArray:
+        """Return rows x GENRES, scoring each row of `features` without any volume context."""
 
 
 @dataclass(frozen=True)
@@ -66,3 +99,14 @@ class PageModel:
             inner = self.predict(replace(counts, words=words, structure=structure, known_genres={}))
             scores[pages], smoothed[pages] = inner.scores, inner.smoothed
         return Prediction(scores, smoothed, counts.page_word_counts, counts.record)
+
+
+def compute_sigmoid(log_odds: FloatArray | float) -> FloatArray:
+    """Convert log odds to probabilities without overflow."""
+    return np.asarray(np.exp(-np.logaddexp(0, np.negative(log_odds))))
+
+
+def scale_temperature(probabilities: FloatArray, inverse_temperature: float) -> FloatArray:
+    """Raise each row of `probabilities` to the power `inverse_temperature`, and renormalize."""
+    powers = probabilities**inverse_temperature
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))

@@ -14,11 +14,11 @@ from genremap.core.errors import InputError, MissingExtraError, ModelError
 from genremap.core.genres import BROAD_GENRES, BROAD_OF, GENRES, TO_BROAD
 from genremap.labels.parser import parse_label_rows
 from genremap.pages.neural_scorer import compute_page_weights
-from genremap.pages.probabilities import compute_sigmoid
+from genremap.pages.prediction import compute_sigmoid
 from genremap.training.pages import recipes
 from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.neural import augmentation
-from genremap.training.pages.neural.augmentation import BatchSampler
+from genremap.training.pages.neural.augmentation import ExampleSampler
 
 FORMAT_1_MODEL = STORED_DIRECTORY / "format_1" / "context.model"
 FORMAT_2_MODEL = STORED_DIRECTORY / "page_model_format_2" / "context.model"
@@ -46,7 +46,9 @@ def standardize_words(standardizer, words):
     return (words - standardizer.means[:word_count]) * standardizer.scales[:word_count]
 
 
-@pytest.mark.parametrize("model", ["context", FORMAT_1_MODEL], ids=["shipped", "format_1"])
+@pytest.mark.parametrize(
+    "model", ["context", FORMAT_1_MODEL, FORMAT_2_MODEL], ids=["shipped", "format_1", "format_2"]
+)
 def test_inference_computes_what_the_dense_network_does(torch, sample_pages, model):
     from genremap.training.pages.neural.onnx_export import import_ensemble
 
@@ -68,7 +70,7 @@ def test_inference_computes_what_the_dense_network_does(torch, sample_pages, mod
 
 
 def test_a_stored_model_with_a_word_layer_loads_and_can_be_adapted(torch, sample, miscellany):
-    from genremap.training.pages.neural.ensemble import adapt_networks
+    from genremap.training.pages.neural.fitting import adapt_networks
 
     model = genremap.load_model(FORMAT_2_MODEL)
     assert (model.hash, model.trained_on) == ("7daf32dd34146732", ("test.b0", "test.b1"))
@@ -77,17 +79,17 @@ def test_a_stored_model_with_a_word_layer_loads_and_can_be_adapted(torch, sample
     assert volume.genres[7:21] == ["fic"] * 4 + ["poe"] * 5 + ["dra"] * 5
     assert volume.probabilities.max(axis=1).mean() == pytest.approx(0.968, abs=0.005)
     assert volume.confidence["poetry"].probability == 0.75
-    adapted = adapt_networks(model.pages.scorer, [miscellany], jobs=1, seed=0)
+    adapted = adapt_networks(model.pages.scorer, [miscellany], seed=0)
     scores = adapted.score_pages(miscellany.counts.to_dense())
     assert np.mean(scores.argmax(axis=1) == miscellany.genres) > 0.8
 
 
 def test_training_learns_and_is_deterministic(torch, miscellany, monkeypatch):
-    from genremap.training.pages.neural import ensemble
+    from genremap.training.pages.neural import fitting
 
-    monkeypatch.setattr(ensemble, "_MIN_STEPS", 40)
+    monkeypatch.setattr(fitting, "_MIN_STEPS", 40)
     counts = miscellany.counts.to_dense()
-    one, other = (ensemble.fit_networks([miscellany], jobs, seed=0) for jobs in (1, 2))
+    one, other = (fitting.fit_network([miscellany], jobs, seed=0) for jobs in (1, 2))
     assert np.mean(one.score_pages(counts).argmax(axis=1) == miscellany.genres) > 0.8
     np.testing.assert_allclose(one.score_pages(counts), other.score_pages(counts))
     assert b".py" not in one.networks.content
@@ -95,18 +97,18 @@ def test_training_learns_and_is_deterministic(torch, miscellany, monkeypatch):
 
 def test_a_packed_batch_computes_what_separate_volumes_do(torch, miscellany, monkeypatch):
     """Without noise, training's sparse input layer and masks equal the inference path."""
-    from genremap.training.pages.neural import network, noisy_batch
+    from genremap.training.pages.neural import batches, network
 
     for name in ("_WORD_DROPOUT", "_WORD_JITTER", "_LAYOUT_JITTER"):
-        monkeypatch.setattr(noisy_batch, name, 0)
+        monkeypatch.setattr(batches, name, 0)
     ensemble = import_shipped_ensemble()
     model, standardizer, rng = ensemble.networks[0], ensemble.standardiser, np.random.default_rng(0)
-    batch = BatchSampler([miscellany]).sample_batch(rng)
+    batch = batches.assemble_batch(ExampleSampler([miscellany]).sample_examples(rng), rng)
     words = standardize_words(standardizer, torch.from_numpy(batch.words.toarray()))
     layout = standardizer.standardize_layout(torch.from_numpy(batch.layout))
     weights = torch.from_numpy(compute_page_weights(batch.word_counts))[:, None]
     with torch.no_grad():
-        packed, *_ = noisy_batch.NoisyBatch(batch, standardizer, rng).run_network(model)
+        packed, *_ = batches.NoisyBatch(batch, standardizer, rng).run_network(model)
         for index in (0, 1, 10, 11):
             pages = batch.example_indices == index
             context = network.SingleVolumeContext(weights[pages])
@@ -114,11 +116,14 @@ def test_a_packed_batch_computes_what_separate_volumes_do(torch, miscellany, mon
             np.testing.assert_allclose(packed[pages], expected, atol=1e-3)
 
 
-def test_an_unaugmented_example_has_the_features_of_inference(miscellany, monkeypatch):
+def test_an_unaugmented_example_has_the_features_of_inference(torch, miscellany, monkeypatch):
+    from genremap.training.pages.neural import batches
+
     for name in ("_CROPS_PER_BATCH", "_LONG_SPLICE_PROBABILITY", "_SHORT_SPLICE_PROBABILITY"):
         monkeypatch.setattr(augmentation, name, 0)
-    monkeypatch.setattr(augmentation, "_MISSING_COLUMNS", [])
-    batch = BatchSampler([miscellany]).sample_batch(np.random.default_rng(0))
+    monkeypatch.setattr(batches, "_MISSING_COLUMNS", [])
+    rng = np.random.default_rng(0)
+    batch = batches.assemble_batch(ExampleSampler([miscellany]).sample_examples(rng), rng)
     expected = genremap.load_model().pages.scorer.compute_features(miscellany.counts.to_dense())
     actual = np.hstack([batch.words.toarray(), batch.layout])[:27]
     np.testing.assert_allclose(actual, expected, atol=1e-3)

@@ -108,8 +108,22 @@ def test_accuracy_from_raw_text(data, tmp_path):
     assert not genremap.classify_all([data / "hathi-zips", data / "other-text"], tmp_path).failures
     result = genremap.score(tmp_path, data / "model-labelled")
     assert (len(result.accuracy.ids), result.trained_on) == (11, [])
-    assert result.page_accuracy >= 0.94
+    assert result.page_accuracy >= 0.974
+    assert result.word_accuracy >= 0.977
     out_of_scope_ids = [
         path.stem for path in tmp_path.glob("*.json") if genremap.read_map(path).out_of_scope
     ]
     assert out_of_scope_ids == ["gri.ark+=13960=t8x92pw05"]
+
+
+def test_stories_are_found_among_the_essays_of_real_magazines(data, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    benchmark = runpy.run_path(ROOT / "benchmarks" / "mixed_volumes.py")
+    result = benchmark["measure_magazines"](
+        benchmark["load_magazines"](data), genremap.load_model()
+    )
+    assert (result["volumes"], result["trained on"]) == (17, 0)
+    assert result["words correct"] >= 92.4
+    assert result["fiction corpus, precision"] >= 91.8
+    assert result["fiction corpus, recall"] >= 80
+    assert result["of which confident"] <= 1

@@ -7,7 +7,7 @@ import numpy as np
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError
 from genremap.core.genres import CORPUS_GENRES, GENRES
-from genremap.pages.confidence_features import OVERALL, compute_confidence_features
+from genremap.pages.confidence import OVERALL, compute_confidence_features
 from genremap.pages.language_check import get_out_of_scope_reason
 from genremap.pages.maps.serialization import read_map
 from genremap.pages.maps.volume_map import VolumeMap

@@ -15,13 +15,14 @@ from genremap.metrics.precision_recall import (
     smooth_curves,
 )
 from genremap.pages.confidence import (
+    OVERALL,
     Calibration,
     ConfidenceModel,
     OutOfFoldResults,
+    compute_confidence_features,
     truncate_probabilities,
 )
-from genremap.pages.confidence_features import OVERALL, compute_confidence_features
-from genremap.pages.probabilities import compute_sigmoid, scale_temperature
+from genremap.pages.prediction import compute_sigmoid, scale_temperature
 from genremap.training.pages.scored_volumes import (
     ScoredVolume,
     compute_accuracy,
@@ -58,8 +59,8 @@ def fit_calibration(
         curves = smooth_curves(confidence, counts.apply_weights(weights))
         return ConfidenceModel(names, *_fit_logistic(*samples), *curves), confidence
 
-    # Whole-map accuracy depends on every page, so only fully labelled volumes can measure it.
-    is_full = np.array([scored.volume.is_fully_labelled for scored in scored_volumes])
+    # Whole-map accuracy depends on every page. Labels for a whole volume do not reach its ends.
+    is_full = np.array([v.is_fully_labelled or v.is_miscellany for v, _ in scored_volumes])
     correct_counts = np.array(list(map(_count_correct_words, scored_volumes)))
     word_counts = confusions["words"].sum(axis=(1, 2))
     fitted = {
@@ -101,9 +102,9 @@ def apply_calibration(
 
 def _count_correct_words(scored: ScoredVolume) -> float:
     """Count by Underwood's rule for whole maps, which tells the kinds of paratext apart."""
-    true_genres, _ = scored.resolve_labels()
+    true_genres, is_decided = scored.resolve_labels()
     is_correct = _MERGE_BIO_INTO_NON[true_genres] == _MERGE_BIO_INTO_NON[scored.prediction.genres]
-    return float(scored.prediction.page_word_counts @ is_correct)
+    return float(scored.prediction.page_word_counts @ (is_correct & is_decided))
 
 
 def _fit_inverse_temperature(scored_volumes: Sequence[ScoredVolume]) -> float:

@@ -10,7 +10,7 @@ from genremap.core.arguments import Paths, normalize_paths
 from genremap.core.array_types import BoolArray, IntArray
 from genremap.core.counts import PageCounts
 from genremap.core.errors import InputError, prefix_input_errors
-from genremap.core.genres import GENRE_OF_FINE, GENRES
+from genremap.core.genres import GENRE_OF_FINE, GENRES, TO_BROAD
 from genremap.extraction.extractor import extract_counts
 from genremap.io.compression import read_decompressed
 from genremap.labels.discovery import LabelSource, find_labelled_sources, is_tei_source
@@ -26,11 +26,14 @@ from genremap.readers.tei import parse_tei
 from genremap.sources.loader import Source, read_source
 from genremap.training.pages.markup_targets import convert_markup, render_for_training
 from genremap.training.pages.page_targets import (
+    MIN_FULL_PAGE_WORDS,
     convert_partial_labels,
     convert_poem_sequences,
     convert_volume_label,
 )
 from genremap.training.pages.sparse_counts import SparseCounts
+
+_MIN_MISCELLANY_MINORITY_SHARE = 0.04  # of the words of prose
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,22 @@ class LabelledVolume:
         """Each page's index in GENRES. The volume must be fully labelled."""
         assert self.fine_codes is not None
         return GENRE_OF_FINE[self.fine_codes]
+
+    @cached_property
+    def exclusive_genres(self) -> BoolArray:
+        """Pages x BROAD_GENRES: whether a full page's label allows that genre and no other."""
+        is_allowed = self.targets @ TO_BROAD > 0
+        is_full = self.counts.page_word_counts > MIN_FULL_PAGE_WORDS
+        return np.asarray(is_allowed & (is_full & (is_allowed.sum(axis=1) == 1))[:, None])
+
+    @cached_property
+    def is_miscellany(self) -> bool:
+        """Whether fiction and nonfiction alternate, as in a magazine and unlike around a novel."""
+        prose = self.exclusive_genres[:, :2]
+        switch_count = np.count_nonzero(np.diff(prose[prose.any(axis=1), 1]))
+        word_counts = self.counts.page_word_counts @ prose
+        minority_share = word_counts.min() / max(float(word_counts.sum()), 1)
+        return bool(switch_count >= 2 and minority_share > _MIN_MISCELLANY_MINORITY_SHARE)
 
     @cached_property
     def dominant_genre(self) -> str | None:

@@ -15,7 +15,7 @@ from genremap.metrics.precision_recall import GenreWordCounts, smooth_curves
 from genremap.pages.confidence import Calibration
 from genremap.pages.model import Model, load_model
 from genremap.pages.neural_scorer import ContextScorer
-from genremap.pages.scorer import PageScorer
+from genremap.pages.prediction import PageScorer
 from genremap.training.pages.calibration import apply_calibration
 from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.recipes import get_recipe
@@ -59,9 +59,9 @@ def adapt(
         )
 
     def fit_scorer(volumes: Sequence[LabelledVolume], jobs: int, seed: int) -> PageScorer:
-        from genremap.training.pages.neural.ensemble import adapt_networks
+        from genremap.training.pages.neural.fitting import adapt_networks
 
-        return adapt_networks(scorer, volumes, jobs, seed)
+        return adapt_networks(scorer, volumes, seed)
 
     recipe = replace(
         get_recipe(scorer.recipe), fit_scorer=fit_scorer, fit_smoother=lambda _: base.pages.smoother

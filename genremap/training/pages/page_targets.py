@@ -15,7 +15,7 @@ from genremap.labels.parser import UNLABELLED, PartialLabels
 
 # A volume label applies to the pages outside this fraction at each end, where paratext is common.
 _EDGE_FRACTION = 0.12
-_MIN_BODY_PAGE_WORDS = 50
+MIN_FULL_PAGE_WORDS = 50
 _MIN_PROSE_WORDS_PER_LINE = 8.5
 _SEQUENCE_RANGE = re.compile(r"(\d{1,9})(?:\s*(?:[-–]|\.\.)\s*(\d{1,9}))?")
 
@@ -85,7 +85,7 @@ def convert_volume_label(genre: str, counts: PageCounts) -> BoolArray:
     is_prose_like = (2 * capitalized_lines < text_lines) & (
         word_counts > _MIN_PROSE_WORDS_PER_LINE * text_lines
     )
-    is_eligible = word_counts > _MIN_BODY_PAGE_WORDS
+    is_eligible = word_counts > MIN_FULL_PAGE_WORDS
     if genre in PROSE_GENRES:
         is_eligible &= ~is_verse_like
     elif genre == "poe":

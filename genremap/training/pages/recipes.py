@@ -9,15 +9,14 @@ from threadpoolctl import threadpool_limits
 
 from genremap.core.array_types import IntArray
 from genremap.core.errors import MissingExtraError, ModelError
-from genremap.pages.confidence import Calibration
-from genremap.pages.confidence_features import (
+from genremap.pages.confidence import (
+    Calibration,
     get_context_feature_names,
     get_paper_feature_names,
 )
 from genremap.pages.hmm import Smoother
-from genremap.pages.prediction import PageModel
+from genremap.pages.prediction import PageModel, PageScorer
 from genremap.pages.registry import RECIPES
-from genremap.pages.scorer import PageScorer
 from genremap.training.pages.calibration import fit_calibration
 from genremap.training.pages.dataset import LabelledVolume
 from genremap.training.pages.logistic import fit_logistic
@@ -63,11 +62,11 @@ def get_recipe(name: str, smoothing: float | None = None) -> Recipe:
     if name == "context":
         if not all(map(find_spec, ("torch", "onnx", "onnxscript"))):
             raise MissingExtraError("Training with the context recipe", "train")
-        from genremap.training.pages.neural.ensemble import fit_networks
+        from genremap.training.pages.neural.fitting import fit_network
 
         strength = _CONTEXT_SMOOTHING if smoothing is None else smoothing
         fit_smoother = partial(
             Smoother.fit, strength=strength, verse_switch_factor=_CONTEXT_VERSE_SWITCH_FACTOR
         )
-        return Recipe(name, fit_networks, fit_smoother, get_context_feature_names, 1 / 0.3)
+        return Recipe(name, fit_network, fit_smoother, get_context_feature_names, 1 / 0.3)
     raise ModelError(f"recipe={name!r} is not one of {', '.join(RECIPES)}")

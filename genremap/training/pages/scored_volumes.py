@@ -13,9 +13,11 @@ from genremap.training.pages.dataset import LabelledVolume
 
 # The mix of dominant genres, by CORPUS_GENRES, to which partially labelled data is reweighted.
 # It is about that of Underwood's labelled volumes.
-_REFERENCE_MIX = (0.5, 0.25, 0.125, 0.125)
+_REFERENCE_DISTRIBUTION = (0.5, 0.25, 0.125, 0.125)
 # Only full labels reveal errors at the edges of a volume, so they get at least this much weight.
 _FULL_LABEL_FRACTION = 1 / 3
+# Few miscellanies are labelled, and confidence must hold for them too.
+_MIN_MISCELLANY_FRACTION = 0.08
 
 
 class ScoredVolume(NamedTuple):
@@ -71,17 +73,23 @@ def select_mostly_decided(scored_volumes: Sequence[ScoredVolume]) -> list[Scored
     ]
 
 
-def compute_sample_weights(scored_volumes: Sequence[ScoredVolume], words: FloatArray) -> FloatArray:
+def compute_sample_weights(
+    scored_volumes: Sequence[ScoredVolume], word_confusions: FloatArray
+) -> FloatArray:
     """Return weights with mean 1 that undo the arbitrary genre mix of partially labelled data."""
     is_full = np.array([scored.volume.is_fully_labelled for scored in scored_volumes])
     weights = np.ones(len(is_full))
     if is_full.all():
         return weights
-    dominant_genres = get_dominant_genre_indices(words.sum(axis=2))
+    dominant_genres = get_dominant_genre_indices(word_confusions.sum(axis=2))
     for genre_index in range(len(CORPUS_GENRES)):
         is_genre = dominant_genres == genre_index
         partial_per_full = (is_genre & ~is_full).sum() / max((is_genre & is_full).sum(), 1)
         odds = _FULL_LABEL_FRACTION / (1 - _FULL_LABEL_FRACTION)
         weights[is_genre & is_full] = max(odds * partial_per_full, 1)
-        weights[is_genre] *= _REFERENCE_MIX[genre_index] / max(weights[is_genre].sum(), 1)
+        weights[is_genre] *= _REFERENCE_DISTRIBUTION[genre_index] / max(weights[is_genre].sum(), 1)
+    is_miscellany = np.array([scored.volume.is_miscellany for scored in scored_volumes])
+    if is_miscellany.any():
+        fraction = weights[is_miscellany].sum() / weights.sum()
+        weights[is_miscellany] *= max(_MIN_MISCELLANY_FRACTION / fraction, 1)
     return weights / weights.mean()

@@ -17,6 +17,7 @@ from genremap.training.pages.neural.network import (
     LAYOUT_FEATURE_COUNT,
     WORD_FEATURE_COUNT,
     Ensemble,
+    MixtureNetwork,
     Network,
     Standardizer,
 )
@@ -29,7 +30,9 @@ def export_ensemble(
 
     `template` is an earlier export of the same architecture, which saves seconds of tracing.
     """
-    content = template.content if template else _trace_ensemble(len(ensemble.networks))
+    networks = ensemble.networks
+    has_gate = isinstance(networks[0], MixtureNetwork)
+    content = template.content if template else _trace_ensemble(has_gate, len(networks))
     model = onnx.load_from_string(content)
     weights = {name: tensor.numpy() for name, tensor in ensemble.state_dict().items()}
     for initializer in model.graph.initializer:
@@ -45,7 +48,7 @@ def export_ensemble(
 
 
 def import_ensemble(scorer: ContextScorer) -> Ensemble:
-    """Rebuild an ensemble from `scorer`, which has all weights except the fine-code layer's."""
+    """Rebuild an ensemble from `scorer`, which lacks the layers that only training uses."""
     standardizer = Standardizer(scorer.means, scorer.standard_deviations)
     initializers = onnx.load_from_string(scorer.networks.content).graph.initializer
     weights = {
@@ -61,10 +64,11 @@ def import_ensemble(scorer: ContextScorer) -> Ensemble:
         for name, array in unfolded.items():
             for index, tensor in enumerate(torch.split(torch.tensor(array), HIDDEN_SIZE)):
                 weights[f"networks.{index}.words.{name}"] = tensor
-    networks = [Network() for name in weights if name.endswith(".words.weight")]
+    network_type = MixtureNetwork if "networks.0.gate.weight" in weights else Network
+    networks = [network_type() for name in weights if name.endswith(".words.weight")]
     ensemble = Ensemble(standardizer, networks)
     missing_keys = ensemble.load_state_dict(weights, strict=False).missing_keys
-    if not networks or any(".fine." not in name for name in missing_keys):
+    if not networks or any(name.split(".")[2] not in ("fine", "starts") for name in missing_keys):
         raise ModelError(f"the model's networks lack the weights {', '.join(missing_keys[:3])}")
     return ensemble
 
@@ -75,10 +79,11 @@ def _get_word_moments(standardizer: Standardizer) -> tuple[FloatArray, FloatArra
 
 
 @cache
-def _trace_ensemble(network_count: int) -> bytes:
+def _trace_ensemble(has_gate: bool, network_count: int) -> bytes:
     """Return the graph of an untrained ensemble. Tracing takes seconds, so it is cached."""
+    network_type = MixtureNetwork if has_gate else Network
     ones = np.ones(WORD_FEATURE_COUNT + LAYOUT_FEATURE_COUNT)
-    ensemble = Ensemble(Standardizer(ones, ones), [Network() for _ in range(network_count)])
+    ensemble = Ensemble(Standardizer(ones, ones), [network_type() for _ in range(network_count)])
     inputs = tuple(
         torch.ones(1, 40, width) for width in (network_count * HIDDEN_SIZE, LAYOUT_FEATURE_COUNT, 1)
     )
