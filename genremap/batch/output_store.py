@@ -1,15 +1,11 @@
 """Storage of one output file for each volume, and the rules for replacing one."""
 
-import json
-import os
-import sqlite3
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from genremap.batch.run_tables import DUPLICATE_ID_PREFIX
 from genremap.catalogue.records import merge_records
@@ -17,11 +13,11 @@ from genremap.core.errors import InputError
 from genremap.core.ids import get_pairtree_name, get_stubbytree_directory
 from genremap.core.volume import Pagination, Record
 from genremap.io.outputs import convert_write_errors, open_partial_directory
+from genremap.io.source_log import SourceLog
 from genremap.sources.loader import Content
 
 # The keys of a map are sorted, so this identifies even a truncated one.
 _MAP_PREFIX = b'{"added_metadata":{"genre_counts":{'
-SOURCE_LOG_PREFIX = ".genremap-sources"
 
 # The thresholds of `is_same_volume`.
 _MIN_PAGE_COUNT = 20  # With fewer pages, different volumes correlate by chance.
@@ -130,14 +126,14 @@ class OutputStore:
             )
         if self._overwrite or not old_profile.fingerprint:
             return
-        old_sources = self._log.find_sources(volume_id, old_content)
-        if not old_sources and self._log.has_volume(volume_id):
+        if self._log.is_edited(volume_id, old_content):
             raise InputError(
                 f"{path} has been edited since genremap wrote it. Move it, choose another output "
                 "directory, or replace the file with --overwrite"
             )
         new_profile = self._layout.parse_profile(content)
         assert new_profile
+        old_sources = self._log.find_sources(volume_id, old_content)
         if not (
             old_profile.fingerprint == new_profile.fingerprint
             or source.resolve() in old_sources
@@ -148,69 +144,6 @@ class OutputStore:
                 f"{DUPLICATE_ID_PREFIX}{path} was built from {origin}. Rename one of the sources, "
                 "choose another output directory, or replace the file with --overwrite"
             )
-
-
-class SourceLog:
-    """The hidden log in an output directory that records the source of each output file.
-
-    Each line is a JSON array: a volume id, the CRC-32 of the output, and the path of the source
-    relative to the output directory. Each shard appends to its own file, and searches all.
-    """
-
-    def __init__(self, directory: Path, shard_suffix: str) -> None:
-        self._directory = directory.resolve()
-        self._path = self._directory / f"{SOURCE_LOG_PREFIX}{shard_suffix}"
-
-    def add_source(self, volume_id: str, output: bytes, source: Path) -> None:
-        """Record that `output` is built from `source`."""
-        source_name = str(source.resolve())
-        with suppress(ValueError):  # On Windows, there is no relative path to another drive.
-            source_name = os.path.relpath(source_name, self._directory)
-        # The newline comes first, so that a line truncated by a full disk does not affect the next.
-        line = "\n" + json.dumps([volume_id, zlib.crc32(output), source_name])
-        with convert_write_errors(self._path):
-            self._file.write(line.encode())
-            self._file.flush()
-
-    def find_sources(self, volume_id: str, output: bytes) -> list[Path]:
-        """Return the resolved paths from which earlier runs built exactly `output`."""
-        query = "SELECT source FROM sources WHERE id = ? AND checksum = ?"
-        rows = self._database.execute(query, (volume_id.lower(), zlib.crc32(output)))
-        return [(self._directory / os.fsdecode(source)).resolve() for (source,) in rows]
-
-    def has_volume(self, volume_id: str) -> bool:
-        """Return whether an earlier run wrote any output for `volume_id`."""
-        query = "SELECT 1 FROM sources WHERE id = ?"
-        return bool(self._database.execute(query, (volume_id.lower(),)).fetchone())
-
-    def close(self) -> None:
-        """Close the log, and delete the temporary database if one was created."""
-        if "_file" in vars(self):
-            with suppress(OSError):  # `add_source` has reported any failure to write.
-                self._file.close()
-        if "_database" in vars(self):
-            self._database.close()
-
-    @cached_property
-    def _file(self) -> BinaryIO:
-        return self._path.open("ab")
-
-    @cached_property
-    def _database(self) -> sqlite3.Connection:
-        # The logs can have millions of lines, so they are indexed on disk, and only when needed.
-        database = sqlite3.connect("")
-        database.execute("CREATE TABLE sources (id, checksum, source)")
-        database.executemany("INSERT INTO sources VALUES (?, ?, ?)", self._iter_entries())
-        database.execute("CREATE INDEX by_id ON sources (id)")
-        return database
-
-    def _iter_entries(self) -> Iterator[tuple[str, int, bytes]]:
-        for path in sorted(self._directory.glob(f"{SOURCE_LOG_PREFIX}*")):
-            with suppress(OSError), path.open("rb") as file:
-                for line in file:
-                    with suppress(ValueError, TypeError, AttributeError):
-                        volume_id, checksum, source = json.loads(line)
-                        yield volume_id.lower(), int(checksum), os.fsencode(source)
 
 
 def restore_stored_record(layout: OutputLayout, volume: Content, source_path: Path) -> Content:

@@ -66,6 +66,8 @@ class Volume:
     textless_pages: tuple[range, ...] = ()
     # The pages with their lines in the file's order, if ALTO gives another reading order.
     source_pages: list[bytes] | None = None
+    file_order: list[int] | None = None  # page indices by file name, if METS orders the pages
+    is_typeset: bool = False  # whether genremap laid out the text from TEI, EPUB or HTML
 
     @cached_property
     def fingerprint(self) -> str:

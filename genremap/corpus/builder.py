@@ -102,7 +102,9 @@ def build_corpus(
         _check_inputs_are_outside(output_path, [*map_sources, *source_paths])
         collection = read_collection(map_sources, progress)
         require_maps(collection, map_sources)
-        corrected = apply_labels(collection, map_sources, normalize_path(labels)) if labels else {}
+        corrected = {}
+        if labels:
+            corrected = apply_labels(collection, map_sources, normalize_path(labels), source_paths)
         criteria, unmatched_entries = _apply_id_lists(criteria, id_lists, collection)
         models = load_out_of_fold_results(collection.volumes.values(), normalize_paths(model))
         selection = select_volumes(collection.volumes.values(), criteria, models)

@@ -72,16 +72,17 @@ class StoredLabels:
                     f"but the volume has {pages.page_count}"
                 )
             return self
+        old = self.find_page_profile()
+        if labels := migrate_genres(self.labels, old, pages):
+            return StoredLabels(self.path, labels, pages.fingerprint, pages)
         message = f"{self.path} was made for another scan or form of the volume"
-        if not (old := self.find_page_profile()).word_counts:
-            raise InputError(
-                f"{message}, or for the pages of an earlier release. In that case, copy that "
-                f"release's map of the volume to {self.path.parent / CACHE_DIRECTORY}"
+        if not old.word_counts:
+            message += (
+                f", or for the pages of an earlier release: it has {len(self.labels)} pages and no "
+                f"word counts, and the volume has {pages.page_count} pages. In the second case, "
+                f"copy that release's map of the volume to {self.path.parent / CACHE_DIRECTORY}"
             )
-        is_complete = old.page_count == len(self.labels)
-        if not (is_complete and (labels := migrate_genres(self.labels, old, pages))):
-            raise InputError(message)
-        return StoredLabels(self.path, labels, pages.fingerprint, pages)
+        raise InputError(message)
 
 
 class _VersionHeader(msgspec.Struct):

@@ -236,4 +236,4 @@ def build_volume(
         printed if any(printed) else None,
         is_synthetic=is_synthetic,
     )
-    return Volume(volume_id, pages, document.record, pagination, known_genres)
+    return Volume(volume_id, pages, document.record, pagination, known_genres, is_typeset=True)

@@ -15,7 +15,7 @@ from genremap.core.genres import GENRE_OF
 from genremap.core.messages import format_examples
 from genremap.core.volume import compute_fingerprint
 from genremap.labels.store import LabelStore
-from genremap.pages.maps.volume_map import VolumeMap
+from genremap.review.volume_repository import OpenVolume
 
 
 class ConflictError(GenremapError):
@@ -57,17 +57,18 @@ class LabelService:
         self._store = store
         self._lock = threading.Lock()
 
-    def get_state(self, volume: VolumeMap) -> dict[str, Any]:
+    def get_state(self, volume: OpenVolume) -> dict[str, Any]:
         """Return the volume's target token and its labels by page."""
         with self._lock:
             return {"target": self._get_target(volume), "values": self._read_values(volume)}
 
-    def apply_changes(self, volume: VolumeMap, request: ChangeRequest[str]) -> dict[str, Any]:
+    def apply_changes(self, volume: OpenVolume, request: ChangeRequest[str]) -> dict[str, Any]:
         """Store all the changes, or raise ConflictError. Return the resulting state."""
         if request.target != self._get_target(volume):
             raise ConflictError(
-                f"this tab was opened for another label directory or another scan of {volume.id}: "
-                "reload it, or start genremap review again with the same inputs and --labels"
+                "this tab was opened for another label directory or another scan of "
+                f"{volume.map.id}: reload it, or start genremap review again with the same inputs "
+                "and --labels"
             )
         for change in request.changes:
             if change.value and change.value not in GENRE_OF:
@@ -82,15 +83,17 @@ class LabelService:
             if request.changes:
                 values |= {change.key: change.value for change in request.changes}
                 labels = [code or None for code in values.values()]
-                self._store.write(volume.id, labels, volume.fingerprint, volume.page_profile)
+                self._store.write(
+                    volume.map.id, labels, volume.map.fingerprint, volume.page_profile
+                )
         return {"target": request.target, "values": values}
 
-    def _get_target(self, volume: VolumeMap) -> str:
-        return compute_target(self._store.path.resolve(), volume.id, volume.fingerprint)
+    def _get_target(self, volume: OpenVolume) -> str:
+        return compute_target(self._store.path.resolve(), volume.map.id, volume.map.fingerprint)
 
-    def _read_values(self, volume: VolumeMap) -> dict[str, str]:
-        if not (stored := self._store.read(volume.id)):
-            return dict.fromkeys(map(str, range(len(volume))), "")
+    def _read_values(self, volume: OpenVolume) -> dict[str, str]:
+        if not (stored := self._store.read(volume.map.id)):
+            return dict.fromkeys(map(str, range(len(volume.map))), "")
         try:
             stored = stored.migrate(volume.page_profile)
         except InputError as error:

@@ -156,7 +156,7 @@ def _add_volume_routes(app: Flask, repository: VolumeRepository, labels: LabelSe
     @app.get("/api/volume")
     def get_volume() -> dict[str, Any]:
         volume = repository.open_volume(request.args["id"], reload=True)
-        return serialize_volume(volume) | {"labels": labels.get_state(volume.map)}
+        return serialize_volume(volume) | {"labels": labels.get_state(volume)}
 
     @app.get("/api/reasons")
     def get_reasons() -> dict[str, Any]:
@@ -170,7 +170,7 @@ def _add_volume_routes(app: Flask, repository: VolumeRepository, labels: LabelSe
     @app.patch("/api/labels")
     def update_labels() -> dict[str, Any]:
         volume = repository.open_volume(request.args["id"])
-        return labels.apply_changes(volume.map, _parse_body(ChangeRequest[str]))
+        return labels.apply_changes(volume, _parse_body(ChangeRequest[str]))
 
 
 def _add_audit_routes(app: Flask, repository: VolumeRepository, audit: AuditSession) -> None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, product
 from pathlib import Path
 
@@ -35,6 +36,11 @@ class OpenVolume:
     content: Content
     counts: PageCounts
     map: VolumeMap
+
+    @cached_property
+    def page_profile(self) -> PageProfile:
+        """The pages that stored labels are migrated to."""
+        return self.map.page_profile.with_source(self.content)
 
 
 @dataclass
@@ -178,7 +184,7 @@ class VolumeRepository:
         volume, cache_path = result.content, self._get_cache_path(source)
         if self._store.read_fingerprint(volume.map.id) not in (None, volume.map.fingerprint):
             # The cached map is kept, since it may have the only word counts of the labelled pages.
-            entry.page_profile = volume.map.page_profile
+            entry.page_profile = volume.page_profile
         # An archive with skipped members is not cached, so that every start reports them.
         elif all(skipped.is_ignored for skipped in result.skipped):
             with suppress(OutputError):  # A missing cache entry only slows the next start.

@@ -1,5 +1,6 @@
 """The entry points of the readers: finding volumes, and reading one."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -230,6 +231,8 @@ def read_paged_volume(tree: FileTree, volume: PagedVolume) -> Volume:
         printed = [page.printed for page in mets_pages]
         sequence = [page.order for page in mets_pages]
         pagination = Pagination(sequence, printed if any(printed) else pagination.printed)
+        numbers = [[*map(int, re.findall("[0-9]{1,18}", name))] for name in names]
+        result = replace(result, file_order=sorted(range(len(names)), key=numbers.__getitem__))
     elif is_one_page_per_file and pagination.sequence is None:
         pagination = replace(pagination, sequence=_get_file_numbers(volume))
     record = volume.mets.content.record if volume.mets else result.record
@@ -341,4 +344,5 @@ def _concatenate_volumes(parts: list[Volume], volume_id: str) -> Volume:
         known_genres,
         tuple(textless_pages),
         source_pages=None if source_pages == pages else source_pages,
+        is_typeset=all(part.is_typeset for part in parts),
     )

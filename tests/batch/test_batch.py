@@ -14,7 +14,7 @@ import pytest
 
 import genremap
 from genremap.batch.executors import map_in_order
-from genremap.batch.output_store import SOURCE_LOG_PREFIX
+from genremap.io.source_log import SOURCE_LOG_PREFIX
 
 COMMAND = [sys.executable, "-m", "genremap"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")

@@ -9,10 +9,11 @@ from factories.paths import STORED_DIRECTORY
 from factories.volumes import write_file
 
 import genremap
-from genremap.batch.output_store import SourceLog, is_same_volume
+from genremap.batch.output_store import is_same_volume
 from genremap.batch.run_tables import read_failures, read_skipped
 from genremap.core.errors import Failure
 from genremap.core.messages import InputWarning
+from genremap.io.source_log import SourceLog
 from genremap.labels.store import LabelStore
 from genremap.sources.source import Skipped
 

@@ -1,15 +1,17 @@
 """Stored maps and labels still apply to sources that are now read differently.
 
 Each directory of `migration_format_1` has a book, and the labels that one release's review server
-stored for it. The fixtures must never be rebuilt.
+stored for it. Each of `merged_labels_format_1` has books, and that release's merge of their labels,
+which are fic, poe, dra and non in turn. The fixtures must never be rebuilt.
 """
 
 import random
+import re
 import shutil
 
 import numpy as np
 import pytest
-from factories.books import build_chapters
+from factories.books import build_chapters, build_html_paragraphs
 from factories.paths import STORED_DIRECTORY
 from factories.volumes import build_alto, number_pages, read_volume, write_directory
 
@@ -32,15 +34,38 @@ PHRASES = {
 }
 
 
+MERGED_LABELS = {
+    "0.1.0": {
+        "cp1252": ["fic", "poe"],
+        "oversized": ["fic", *["poe"] * 7, "dra", "non"],
+        "reordered": ["poe", "non", "fic", "dra"],
+        "short": ["fic", "poe"],
+    },
+    "0.2.0": {"notes": ["fic", "poe", "dra"], "variants": ["fic", "poe", "dra"]},
+}
+
+
+def copy_fixture(name, release, tmp_path):
+    return shutil.copytree(STORED_DIRECTORY / name / release, tmp_path / "old")
+
+
 @pytest.fixture(params=["0.1.0", "0.2.0"])
 def stored(request, tmp_path):
-    return shutil.copytree(
-        STORED_DIRECTORY / "migration_format_1" / request.param, tmp_path / "old"
-    )
+    return copy_fixture("migration_format_1", request.param, tmp_path)
+
+
+@pytest.fixture
+def uncached(stored):
+    shutil.rmtree(stored / "labels" / ".maps")
+    return stored
+
+
+def list_books(stored):
+    return sorted((stored / "books").iterdir())
 
 
 def get_book_path(stored):
-    return next((stored / "books").iterdir())
+    return list_books(stored)[0]
 
 
 def get_old_map_path(stored):
@@ -61,7 +86,7 @@ def get_phrase_genres(stored, codes):
 def open_review(stored):
     store, selection = (
         LabelStore(stored / "labels"),
-        InputSelection.from_arguments(stored / "books"),
+        InputSelection.from_arguments(list_books(stored)),
     )
     repository = VolumeRepository(selection, genremap.load_model(), store)
     repository.wait_until_mapped()
@@ -161,13 +186,98 @@ def test_labels_and_map_of_another_book_are_refused(stored):
     assert match_stored_pages(read_volume(get_book_path(stored)), old_map.page_profile) is None
 
 
-def test_labels_without_word_counts_name_the_map_that_they_need(stored):
+def test_labels_without_word_counts_of_another_book_are_refused(uncached):
+    path = get_book_path(uncached)
+    text = build_chapters(5)
+    path.write_text(build_html_paragraphs(text) if path.suffix == ".html" else text)
+    error = open_review(uncached).get("/api/volume?id=book").json["error"]
+    assert re.search(r"another scan.*has \d+ pages and no word counts", error)
+    with pytest.raises(InputError, match="another scan"):
+        load_labelled_volumes([uncached])
+
+
+def test_labels_without_word_counts_reach_training(uncached):
+    (volume,) = load_labelled_volumes([uncached])
+    codes = [GENRES[index] for index in volume.targets.argmax(axis=1)]
+    assert get_phrase_genres(uncached, codes) == PHRASES
+
+
+def test_labels_without_word_counts_or_source_name_the_map_that_they_need(stored):
     pages = genremap.classify(stored / "books").page_profile
     get_old_map_path(stored).rename(stored / "copy.json")
     with pytest.raises(InputError, match=r"copy that release's map of the volume to .*\.maps"):
         LabelStore(stored / "labels").read("book").migrate(pages)
     (stored / "copy.json").rename(get_old_map_path(stored).with_stem("any name"))
     assert len(LabelStore(stored / "labels").read("book").migrate(pages).labels) == pages.page_count
+
+
+@pytest.mark.parametrize(("release", "expected"), MERGED_LABELS.items())
+def test_merged_labels_of_a_release_reach_review_training_and_score(
+    release, expected, run, tmp_path
+):
+    stored = copy_fixture("merged_labels_format_1", release, tmp_path)
+    volumes = load_labelled_volumes([stored / "labels", *list_books(stored)])
+    actual = [[GENRES[index] for index in volume.targets.argmax(axis=1)] for volume in volumes]
+    assert actual == list(expected.values())
+
+    client = open_review(stored)
+    assert not any(row["error"] for row in client.get("/api/volumes").json["rows"])
+    for volume_id, codes in expected.items():
+        values = client.get(f"/api/volume?id={volume_id}").json["labels"]["values"]
+        assert [values[str(page)] for page in range(len(values))] == codes
+
+    run("classify", *list_books(stored), "-o", stored / "maps", "--jobs", 1)
+    matches = [
+        genre == code
+        for volume_map in genremap.read_maps(stored / "maps")
+        for genre, code in zip(volume_map.genres, expected[volume_map.id], strict=True)
+    ]
+    assert genremap.score(stored / "maps", stored / "labels").page_accuracy == pytest.approx(
+        np.mean(matches)
+    )
+
+
+def test_labels_without_word_counts_reach_corpus_through_its_sources(uncached, run):
+    map_path = genremap.classify(uncached / "books").save(uncached / "maps")
+    with pytest.raises(InputError, match=r"source of .*book\.json .* was not found"):
+        genremap.score(map_path, uncached / "labels")
+    options = ["--threshold", 0, "--min-pages", 1, "--jobs", 1, "--sources", uncached / "books"]
+    options += ["--labels", uncached / "labels", "--keep", "all", "-o", uncached / "corpus"]
+    run("corpus", map_path, "--genre", "drama", *options)
+    (corrected_map,) = genremap.read_maps(uncached / "corpus")
+    assert corrected_map.confidence["overall"].probability == 1
+    assert get_phrase_genres(uncached, corrected_map.genres) == PHRASES
+
+
+def test_score_reads_the_logged_source_only_if_it_is_unchanged(uncached, run):
+    run("classify", uncached / "books", "-o", uncached / "maps", "--jobs", 1, "--stubbytree")
+    assert genremap.score(uncached / "maps", uncached / "labels").word_accuracy > 0.6
+    get_book_path(uncached).write_text(build_chapters(5))
+    with pytest.raises(InputError, match="was not found"):
+        genremap.score(uncached / "maps", uncached / "labels")
+
+
+@pytest.mark.parametrize("name", ["short.txt", "oversized.txt", "reordered/9.txt"])
+def test_labels_without_word_counts_of_another_scan_with_as_many_pages_are_refused(name, tmp_path):
+    stored = copy_fixture("merged_labels_format_1", "0.1.0", tmp_path)
+    path = stored / "books" / name
+    path.write_bytes(path.read_bytes().replace(b"e", b"c", 1))
+    with pytest.raises(InputError, match=rf"{name[:5]}\w*\.map was made for another scan"):
+        load_labelled_volumes([stored / "labels", *list_books(stored)])
+
+
+def test_word_counts_take_precedence_over_the_page_count_of_a_typeset_book():
+    old = PageProfile(3, "old", [300, 200, 100])
+    new = PageProfile(3, "new", [100, 150, 200], is_typeset=True)
+    assert migrate_genres("abc", old, new) is None
+    assert migrate_genres("abc", old._replace(word_counts=None), new) == [*"abc"]
+
+
+@pytest.mark.parametrize(("line_count", "is_accepted"), [(1000, True), (500, True), (900, False)])
+def test_equal_totals_of_text_files_need_equal_line_counts(line_count, is_accepted):
+    old = PageProfile(2, "old", [5000, 5001], Pagination(line_ranges=[(1, 1000)]))
+    new = PageProfile(3, "new", [3000, 3000, 4000], Pagination(line_ranges=[(1, line_count)]))
+    assert (migrate_genres("ab", old, new) is not None) == is_accepted
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genremap.batch.label_migration import migrate_labels_to_map
 from genremap.core.errors import Failure, InputError
 from genremap.core.genres import BROAD_OF, CORPUS_GENRES, GENRE_OF, GENRES
 from genremap.labels.store import Labels, LabelStore
@@ -19,7 +20,7 @@ CONFIRMED = Confidence(1.0, 1.0, 0.0)
 
 
 def apply_labels(
-    collection: Collection, maps: list[MapSource], labels_directory: Path
+    collection: Collection, maps: list[MapSource], labels_directory: Path, source_paths: list[Path]
 ) -> dict[str, StoredMap]:
     """Update `collection` in place. Return the corrected maps by the paths of their originals."""
     store, corrected_maps = LabelStore(labels_directory), {}
@@ -36,7 +37,9 @@ def apply_labels(
         try:
             if not (stored_labels := store.read(volume_map.id)):
                 continue
-            stored_labels = stored_labels.migrate(volume_map.page_profile)
+            stored_labels = migrate_labels_to_map(
+                stored_labels, volume_map, stored.path, source_paths
+            )
         except InputError as error:
             collection.failures.append(Failure(volume_map.id, stored.path, str(error)))
             del collection.volumes[volume_map.id]

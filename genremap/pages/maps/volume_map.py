@@ -1,5 +1,6 @@
 """The public map object: map data with methods to display, tabulate and save it."""
 
+from contextlib import closing
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,8 +8,10 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from genremap.core.errors import OutputError
 from genremap.core.genres import BROAD_OF, GENRES
-from genremap.io.outputs import OutputFormat, check_output_file, write_bytes_atomically
+from genremap.io.outputs import OutputFormat, check_output_file, open_output
+from genremap.io.source_log import SourceLog
 from genremap.pages.maps.encoding import encode_map
 from genremap.pages.maps.map_data import MapData
 from genremap.pages.maps.rendering import render_html_legend, render_html_strip
@@ -44,15 +47,25 @@ class VolumeMap(MapData):
     def save(self, path: str | Path) -> Path:
         """Write the map to a `.json` file, or to `ID.json` in a directory. Return the file's path.
 
-        An existing file is replaced only if it is genremap's map of the same id and pages.
+        An existing file is replaced only if it is genremap's unedited map of the same id and pages.
         """
         path = Path(path).expanduser()
         if path.is_dir() or not path.suffix:
             path /= f"{self.id}.json"
         output_format = OutputFormat("a map of this volume", (".json",), self._is_stored_at, True)
-        write_bytes_atomically(
-            check_output_file(path, output_format), encode_map(self), output_format
-        )
+        path, content = check_output_file(path, output_format), encode_map(self)
+        with (
+            closing(SourceLog(path.parent)) as log,
+            open_output(path, output_format) as partial_path,
+        ):
+            partial_path.write_bytes(content)
+            old_content = path.read_bytes() if path.exists() else b""
+            if old_content not in (content, b"") and log.is_edited(self.id, old_content):
+                raise OutputError(
+                    f"cannot write {path}: the file has been edited since genremap wrote it. "
+                    "Choose another path, or move the file"
+                )
+            log.add_source(self.id, content, None)
         return path
 
     def __str__(self) -> str:

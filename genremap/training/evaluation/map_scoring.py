@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genremap.batch.label_migration import migrate_labels_to_map
 from genremap.core.errors import InputError
 from genremap.core.genres import FINE_CODES, GENRE_OF_FINE, GENRES
 from genremap.core.ids import clean_id
@@ -55,7 +56,7 @@ def score(maps: str | Path, labels: str | Path, *, include_trained: bool = False
     for volume_id in volume_ids:
         volume_map = read_map(map_paths[volume_id])
         stored = read_finished_labels(label_paths[volume_id], volume_id)
-        codes = stored.migrate(volume_map.page_profile).labels
+        codes = migrate_labels_to_map(stored, volume_map, map_paths[volume_id]).labels
         fine_codes = [FINE_CODES.index(code) for code in codes]
         if volume_map.trained_on:
             trained_on.append(volume_id)

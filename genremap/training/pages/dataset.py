@@ -148,7 +148,7 @@ def _read_counts(source: Source) -> PageCounts:
 def _load_with_map_file(label: LabelSource, source: Source) -> LabelledVolume:
     counts, labels = _read_counts(source), read_partial_labels(label.path)
     if read_stored_fingerprint(label.path, label.id) not in (None, counts.fingerprint):
-        pages = PageProfile.from_counts(counts)
+        pages = PageProfile.from_counts(counts).with_source(read_source(source))
         codes = read_finished_labels(label.path, label.id).migrate(pages).labels
         labels = parse_label_rows(f"{page} {code}" for page, code in enumerate(codes))
     with prefix_input_errors(label.path):

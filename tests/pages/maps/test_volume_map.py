@@ -1,5 +1,6 @@
 import inspect
 import json
+from dataclasses import replace
 
 import pytest
 from factories.maps import create_map, write_map
@@ -60,6 +61,24 @@ def test_save_round_trips_to_a_file_or_a_directory(tmp_path):
         loaded = genremap.read_map(volume_map.save(str(tmp_path / "copy.json")))
         assert loaded.to_frame().equals(volume_map.to_frame())
         assert (loaded.record, loaded.confidence) == (volume_map.record, volume_map.confidence)
+
+
+@pytest.mark.parametrize("writer", ["save", "classify"])
+def test_save_replaces_a_map_only_if_it_is_unedited(writer, run, sample, tmp_path):
+    original = genremap.classify(sample)
+    path = tmp_path / "maps" / f"{original.id}.json"
+    corrected = replace(original, genres=original.genres[::-1])
+    if writer == "save":
+        original.save(path)
+    else:
+        run("classify", sample, "-o", path.parent, "--jobs", 1)
+    content = path.read_bytes()
+    path.write_bytes(edited_content := content.replace(b'"0":"front"', b'"0":"ads"'))
+    with pytest.raises(OutputError, match="has been edited since genremap wrote it"):
+        corrected.save(path)
+    assert path.read_bytes() == edited_content
+    path.write_bytes(content)
+    assert genremap.read_map(corrected.save(path)).genres == corrected.genres
 
 
 def test_save_does_not_replace_another_file(tmp_path):
