@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
+from genremap.catalogue.id_matching import IdMatcher
 from genremap.core.array_types import IntArray
 from genremap.core.errors import InputError
-from genremap.core.ids import clean_id
 from genremap.io.table_reader import read_table
 from genremap.labels.discovery import normalize_fold_name
 from genremap.training.pages.dataset import LabelledVolume
@@ -77,10 +77,11 @@ def _apply_fold_table(
     path: Path, volumes: Sequence[LabelledVolume], groups: IntArray, group_folds: IntArray
 ) -> int:
     """Fill in `group_folds` from the table at `path`, and return its number of folds."""
+    matcher = IdMatcher(volume.id for volume in volumes)
     names_by_id: dict[str, str] = {}
     for row in read_table(path, ("htid", "fold")):
-        name = normalize_fold_name(row["fold"])
-        if name and row["htid"] and names_by_id.setdefault(clean_id(row["htid"]), name) != name:
+        name, volume_id = normalize_fold_name(row["fold"]), matcher.find_id(row["htid"])
+        if name and volume_id and names_by_id.setdefault(volume_id, name) != name:
             raise InputError(f"{path} puts {row['htid']} in two folds")
     required_ids = [volume.id for volume in volumes if volume.is_fully_labelled]
     if missing_ids := [volume_id for volume_id in required_ids if volume_id not in names_by_id]:

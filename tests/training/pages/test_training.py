@@ -136,6 +136,8 @@ def test_folds_from_a_table(training_directory, tmp_path):
     rows = [f"test.b{book};{'AB'[book > 3]}" for book in range(6)]
     (table := tmp_path / "folds.csv").write_text("\n".join(["My folds", "HTID;Fold", *rows]))
     assert assign_folds(volumes, table, 0).tolist() == [0, 0, 0, 0, 1, 1]
+    table.write_text("\n".join(["htid;fold", *(row.replace(";", ".zip;").upper() for row in rows)]))
+    assert assign_folds(volumes, table, 0).tolist() == [0, 0, 0, 0, 1, 1]
     table.write_text("\n".join(["htid;fold", *rows[1:]]))
     with pytest.raises(InputError, match=r"no fold for 1 volumes, such as test\.b0"):
         assign_folds(volumes, table, 0)
