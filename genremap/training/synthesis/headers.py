@@ -48,8 +48,8 @@ def add_headers_and_footers(
         running_title = book_title or heading
         if first_block.division.part is not Part.BODY or (is_recto and recto_content == "heading"):
             running_title = heading
-        elif is_recto and recto_content == "topic":
-            words = _WORD.findall(page.lines[len(page.lines) // 2])
+        elif is_recto and recto_content == "topic" and first_block.type is BlockType.PROSE:
+            words = _WORD.findall(page.lines[0])
             running_title = " ".join(words[: rng.integers(1, 5)]) or heading
         parts = []  # from the outer margin inward
         if style.has_running_titles and running_title and not opens_division:
