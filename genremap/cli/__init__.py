@@ -27,7 +27,7 @@ class _ErrorReportingGroup(click.Group):
 
 def _format_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> str:
     label = "Warning" if issubclass(category, InputWarning) else category.__name__
-    return f"{label}: {escape_control_characters(message)}\n"
+    return f"{label}: {escape_control_characters(message, keep_newlines=True)}\n"
 
 
 @click.group(cls=_ErrorReportingGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -9,7 +9,7 @@ import click
 import genremap.titles
 from genremap.cli import options
 from genremap.cli.reporting import show_progress
-from genremap.core.messages import escape_control_characters
+from genremap.core.messages import escape_control_characters, format_count
 from genremap.io.outputs import JSON_FIGURES, check_output_file, write_json_figures
 from genremap.titles.training_config import OPTIMIZERS, TrainingConfig
 
@@ -92,7 +92,7 @@ def predict(
             row_count = genremap.titles.predict_file(
                 arguments[0], output, model, column=column, top=top, progress=progress
             )
-        click.echo(f"Wrote {row_count:,} rows to {output}")
+        click.echo(f"Wrote {format_count(row_count, 'row')} to {output}")
         if model is None:
             click.echo(
                 "Used the bookseller model's 30 categories. For fiction, poetry, drama, biography "
@@ -125,7 +125,7 @@ def evaluate(table: Path, model: str | None, json_file: Path | None, jobs: int |
     _set_thread_count(model, jobs)
     result = genremap.titles.evaluate(table, model)
     click.echo(result.genres.to_string(float_format="{:.1%}".format, index_names=False))
-    click.echo(f"\nOn {result.titles:,} titles: {result}")
+    click.echo(f"\nOn {format_count(result.titles, 'title')}: {result}")
     if result.left_out:
         click.echo(f"Left out, because the model trained on them: {result.left_out:,}")
     if json_file:

@@ -53,3 +53,18 @@ def test_name_outside_the_console_encoding_is_escaped(sample, tmp_path):
     command = [sys.executable, "-m", "genremap", "classify", book]
     output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert output.decode("cp1252").startswith(r"\u0141ód\u017a: ")
+
+
+def test_warning_keeps_its_line_breaks(sample, tmp_path):
+    (catalogue := tmp_path / "catalogue.csv").write_text("id,title\nother,Emma\n")
+    arguments = ["explain", sample, "--page", "0", "--metadata", catalogue]
+    process = subprocess.run(
+        [sys.executable, "-m", "genremap", *arguments], capture_output=True, text=True, check=True
+    )
+    assert "Records that match no volume: other.\nVolumes that match no record: " in process.stderr
+
+
+def test_count_of_one_has_a_singular_noun(run, tmp_path):
+    (table := tmp_path / "titles.csv").write_text("title\nEmma\n")
+    result = run("titles", "predict", table, "-o", tmp_path / "genres.csv")
+    assert result.stdout.startswith("Wrote 1 row to ")
