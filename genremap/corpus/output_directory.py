@@ -10,6 +10,7 @@ from pathlib import Path
 from genremap.core.errors import OutputError
 from genremap.io.outputs import (
     check_output_directory,
+    compute_file_checksum,
     convert_write_errors,
     open_partial_directory,
     remove_partial_files,
@@ -55,8 +56,7 @@ def _compute_checksum(path: Path) -> str:
     if path.is_dir():
         lines = (f"{_compute_checksum(entry)}  {entry.name}\n" for entry in _list_entries(path))
         return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return compute_file_checksum(path)
 
 
 def _list_entries(directory: Path) -> list[Path]:

@@ -97,7 +97,7 @@ def open_output(path: Path, output_format: OutputFormat | None) -> Iterator[Path
     with convert_write_errors(path), open_partial_directory(path.parent) as directory:
         yield (partial_path := directory / "content")
         has_checksum = output_format and not output_format.is_own_output
-        checksum = _compute_checksum(partial_path) if has_checksum else None
+        checksum = compute_file_checksum(partial_path) if has_checksum else None
         if output_format and not is_replaceable(path, output_format):
             new_path = partial_path.rename(path.with_name(f"new-{os.urandom(4).hex()}-{path.name}"))
             conflict = _describe_conflict(path, output_format)
@@ -105,7 +105,7 @@ def open_output(path: Path, output_format: OutputFormat | None) -> Iterator[Path
         partial_path.replace(path)
         if checksum:
             with suppress(OSError):  # The name may be too long. The output itself is complete.
-                partial_path.write_bytes(checksum)
+                partial_path.write_bytes(checksum.encode())
                 partial_path.replace(_get_checksum_path(path))
 
 
@@ -157,6 +157,12 @@ def remove_partial_files(parent: Path) -> None:
                     _delete_partial_directory(Path(entry), lock)
 
 
+def compute_file_checksum(path: Path) -> str:
+    """Return the SHA-256 of the file at `path`, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _create_lock(directory: Path) -> BaseFileLock:
     """Return a lock that the operating system releases even if its process is killed."""
     from filelock import FileLock
@@ -175,20 +181,20 @@ def _describe_conflict(path: Path, output_format: OutputFormat) -> str:
     if _get_checksum_path(path).exists():
         return f"cannot write {path}: the file has been edited since genremap wrote it"
     description = output_format.description
-    return f"cannot write {path}: the file exists and is not {description} that genremap wrote"
+    if output_format.is_own_output:
+        return f"cannot write {path}: the file exists and is not {description} that genremap wrote"
+    return (
+        f"cannot write {path}: the file exists, and has no checksum to show that it is "
+        f"{description} that genremap wrote"
+    )
 
 
 def _matches_checksum(path: Path) -> bool:
-    return _get_checksum_path(path).read_bytes() == _compute_checksum(path)
+    return _get_checksum_path(path).read_bytes() == compute_file_checksum(path).encode()
 
 
 def _get_checksum_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.sha256")
-
-
-def _compute_checksum(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode()
 
 
 def _iter_paths(values: Iterable[object]) -> Iterator[Path]:

@@ -35,7 +35,7 @@ def test_command_replaces_only_its_unedited_output(command, run, sample, tmp_pat
     for _ in range(2):
         run(command, *arguments, "-o", output)
     header, rows = output.read_bytes().split(b"\n", 1)
-    for path, message in ((output, "has been edited"), (output.with_stem("mine"), "exists and")):
+    for path, message in ((output, "has been edited"), (output.with_stem("mine"), "no checksum")):
         path.write_bytes(edited := header + b"\n" + rows.upper())
         assert message in run(command, *arguments, "-o", path, status=2).stderr
         assert path.read_bytes() == edited
@@ -62,7 +62,7 @@ def test_earlier_output_and_empty_file_are_replaced(tmp_path, name):
 )
 def test_user_file_is_refused_whatever_its_content(tmp_path, name, output_format, content):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(OutputError, match=r"exists and is not .* that genremap wrote"):
+    with pytest.raises(OutputError, match=r"has no checksum to show that it is .* genremap wrote"):
         check_output_file(tmp_path / name, output_format)
 
 

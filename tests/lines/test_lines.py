@@ -195,7 +195,7 @@ def test_text_cannot_become_a_spreadsheet_formula(tmp_path, write_zip):
 def test_wrong_calls_are_refused_before_any_work(books, tmp_path, run):
     (user_file := tmp_path / "notes.csv").write_text("title,year\nEmma,1815\n")
     assert (
-        "is not a table that genremap wrote"
+        "has no checksum to show that it is a table that genremap wrote"
         in run("lines", books, "-o", user_file, status=2).output
     )
     assert user_file.read_text() == "title,year\nEmma,1815\n"
